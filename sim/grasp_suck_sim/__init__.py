@@ -1,0 +1,1 @@
+"""The simulated cell. The only importer of PyBullet."""

@@ -1,0 +1,63 @@
+"""The simulated cell, put together."""
+
+import enum
+
+import numpy as np
+
+from grasp_suck.cell.cell import Cell
+from grasp_suck.cell.changer import MountedTool
+from grasp_suck.cell.motions import Manipulator
+from grasp_suck.config import Config
+from grasp_suck.perception.frame import Frame
+from grasp_suck_sim.arm import SimArm
+from grasp_suck_sim.camera import SimCamera
+from grasp_suck_sim.objects.sets import object_set
+from grasp_suck_sim.world import World
+
+
+class Purpose(enum.IntEnum):
+    """Each has its own stream of bins, so no seed gives an evaluation bin to training."""
+
+    TRAINING = 0
+    EVALUATION = 1
+    COLLECTION = 2
+
+
+def bin_seed(purpose: Purpose, seed: int, number: int) -> int:
+    return int(np.random.SeedSequence([purpose, seed, number]).generate_state(1, np.uint64)[0])
+
+
+class Simulation:
+    """The world, the arm and the `Camera` device."""
+
+    def __init__(self, config: Config, gui: bool = False, fixed_camera: SimCamera | None = None) -> None:
+        self.config = config
+        self._draw = object_set(config.sim.objects)
+        self.world = World(config, gui)
+        self.arm = SimArm(self.world)
+        self._fixed_camera = fixed_camera
+        self._tool: str | None = next(iter(config.tools))
+        self.refill(0, count=0)
+
+    def refill(self, seed: int, count: int | None = None, tool: str | None = None) -> None:
+        """A new bin, light and camera pose, all from `seed`. Without `tool`, the mounted one stays."""
+        rng = np.random.default_rng(seed)
+        self._seed = seed
+        if self.arm.body >= 0:
+            self._tool = self.arm.tool.name if self.arm.tool else None
+        self.camera = self._fixed_camera or SimCamera(self.config, int(rng.integers(2**63)))
+        self.camera.relight(rng)
+        self.world.reset(rng)
+        count = self.config.sim.count if count is None else count
+        self.world.drop([self._draw(rng) for _ in range(count)], rng)
+        self.arm.install(tool or self._tool)
+
+    def capture(self) -> Frame:
+        surfaces = self.world.surfaces() + (self.arm.tool.surfaces() if self.arm.tool else [])
+        return self.camera.render(surfaces, np.random.default_rng([self._seed, self.world.steps]))
+
+    def cell(self) -> Cell:
+        """The cell, with its devices called directly."""
+        tool = MountedTool(self.config, initial=self.arm.tool.name if self.arm.tool else "none")
+        motions = Manipulator(self.config, self.arm, self.arm, self.arm, tool)
+        return Cell(self.config, motions, self.arm, self.arm, self)

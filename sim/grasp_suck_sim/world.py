@@ -1,0 +1,210 @@
+"""The table, the two bins and the objects, with the ground truth about them."""
+
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import ConvexHull
+
+from grasp_suck.arrays import Array, Pose
+from grasp_suck.cell.kinematics import make_pose
+from grasp_suck.config import Config
+from grasp_suck.errors import InputError
+from grasp_suck_sim.bullet import Client, pybullet
+from grasp_suck_sim.objects.item import Item, Surface, mass_properties, plain
+from grasp_suck_sim.objects.shapes import cuboid
+from grasp_suck_sim.objects.textures import random_color
+
+TIME_STEP = 1 / 240
+WALL = 0.012
+WALL_GAP = 0.004  # The workspace stops this short of the walls.
+HULL_MARGIN = 0.001  # Bullet grows every convex hull by this much.
+OBJECT_FRICTION = 0.7  # Bullet multiplies the two bodies' values.
+BIN_FRICTION = 0.6
+PLACE_BIN = 0.5
+
+Placement = tuple[tuple[float, ...], tuple[float, ...]]  # Position and quaternion.
+
+
+class World:
+    def __init__(self, config: Config, gui: bool = False) -> None:
+        self.config, self.gui = config, gui
+        self.bullet = Client(gui)
+        self._scratch = tempfile.TemporaryDirectory(prefix="grasp_suck_")
+        self.folder = Path(self._scratch.name)
+        self.items: list[Item] = []
+        self.bodies: dict[int, int] = {}  # By item index, for the items still in play.
+        self.placed: list[int] = []
+        self.steps = 0
+        self.fixtures: list[int] = []
+        self._shapes: list[tuple[int, int, Array]] = []
+        self._scenery: list[tuple[Surface, Pose]] = []
+
+    def reset(self, rng: Generator) -> None:
+        """Empty bins, in a new colour."""
+        self.bullet.resetSimulation()
+        self.bullet.setGravity(0, 0, -9.81)
+        self.bullet.setPhysicsEngineParameter(
+            fixedTimeStep=TIME_STEP, numSolverIterations=50, enableFileCaching=0,
+            deterministicOverlappingPairs=1,
+        )  # fmt: skip
+        self.items, self.bodies, self.placed, self._shapes = [], {}, [], []
+        self.steps, self.fixtures = 0, []
+        space = self.config.workspace
+        floor, (x, y), color = space.z[0], space.centre, random_color(rng)
+        inside = np.ptp([space.x, space.y], axis=1) + 2 * WALL_GAP
+        bins = [*self._walls((x, y), inside), *self._walls(self.config.motion.place[:2], np.full(2, PLACE_BIN))]
+        self._add_fixture(np.array([3, 3, 0.2]), (x, y, floor - 0.1), (120, 120, 120))
+        for size, centre in bins:
+            self._add_fixture(size, centre, color)
+        bottom = cuboid((*inside, 0.01), (x, y, floor - 0.005))
+        table = cuboid((3, 3, 0.1), (x, y, floor - 0.051))
+        self._scenery = [
+            (Surface.of_parts([bottom, *itertools.starmap(cuboid, bins)], plain(color)), np.eye(4)),
+            (Surface.of_parts([table], plain(rng.uniform(60, 180) * np.ones(3))), np.eye(4)),
+        ]
+        if self.gui:
+            self.bullet.resetDebugVisualizerCamera(1.6, 110, -30, (x - 0.2, 0, 0.4))
+
+    def drop(self, items: list[Item], rng: Generator) -> None:
+        """Lets the items fall into a heap. One that lands outside the bin is dropped again."""
+        waiting = [self.add(item) for item in items]
+        space = self.config.workspace
+        half = np.ptp([space.x, space.y], axis=1) / 2
+        for _ in range(8):
+            for index in waiting:
+                reach = max(np.linalg.norm(part, axis=1).max() for part in self.items[index].parts)
+                xy = space.centre + rng.uniform(-1, 1, 2) * np.clip(half - reach, 0, 0.6 * half)
+                turn = rng.standard_normal(4)
+                self.spawn(index, ((*xy, space.z[0] + 2), tuple(turn / np.linalg.norm(turn))))
+                self._lower_onto_heap(index)
+                for _ in range(30):
+                    self.step()
+            self.rest(480)
+            self.placed = []
+            waiting = [index for index in range(len(self.items)) if index not in self.bodies]
+            if not waiting:
+                return
+        raise InputError(f"{len(items)} objects do not fit in the bin; lower sim.count")
+
+    def add(self, item: Item) -> int:
+        """Registers an item. `spawn` puts it somewhere."""
+        path = self.folder / "parts.obj"
+        lines, first = [], 1
+        for number, part in enumerate(item.parts):
+            centre = (part.max(0) + part.min(0)) / 2
+            shrunk = centre + (part - centre) * np.maximum(1 - 2 * HULL_MARGIN / np.ptp(part, axis=0), 0.3)
+            lines += [f"o part{number}", *(f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in shrunk)]
+            lines += [f"f {a} {b} {c}" for a, b, c in ConvexHull(shrunk).simplices + first]
+            first += len(part)
+        path.write_text("\n".join(lines))
+        shape = self.bullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(path))
+        self.items.append(item)
+        self._shapes.append((shape, self._visual(item), item.mass * mass_properties(item.parts)[2]))
+        return len(self.items) - 1
+
+    def spawn(self, index: int, placement: Placement) -> None:
+        shape, visual, inertia = self._shapes[index]
+        mass = self.items[index].mass
+        body = self.bullet.createMultiBody(mass, shape, visual, *placement, useMaximalCoordinates=True)
+        self.bullet.changeDynamics(
+            body, -1, mass=mass, localInertiaDiagonal=inertia.tolist(),
+            lateralFriction=OBJECT_FRICTION, linearDamping=0.1,
+            angularDamping=0.9,  # Stands in for rolling resistance.
+        )  # fmt: skip
+        self.bodies[index] = body
+
+    def step(self) -> None:
+        self.bullet.stepSimulation()
+        self.steps += 1
+        if self.gui:
+            time.sleep(TIME_STEP)
+
+    def rest(self, max_steps: int = 240) -> None:
+        """Runs until nothing moves, then takes away what has left the pick bin."""
+        for _ in range(max_steps // 12):
+            before = self._positions()
+            for _ in range(12):
+                self.step()
+            self._collect()
+            after = self._positions()
+            if all(np.abs(np.subtract(after[i], before[i])).max() < 3e-4 for i in after):
+                break
+
+    def snapshot(self) -> dict[int, Placement]:
+        return {i: self.bullet.getBasePositionAndOrientation(b) for i, b in self.bodies.items()}
+
+    def restore(self, snapshot: dict[int, Placement]) -> None:
+        for body in self.bodies.values():
+            self.bullet.removeBody(body)
+        self.bodies = {}
+        self.placed = [index for index in self.placed if index not in snapshot]
+        for index, placement in snapshot.items():
+            self.spawn(index, placement)
+
+    def item_surfaces(self) -> list[tuple[Surface, Pose]]:
+        """In the order of `bodies`."""
+        return [(self.items[i].surface, as_pose(at)) for i, at in self.snapshot().items()]
+
+    def surfaces(self) -> list[tuple[Surface, Pose]]:
+        return self.item_surfaces() + self._scenery
+
+    def _positions(self) -> dict[int, tuple[float, ...]]:
+        return {index: placement[0] for index, placement in self.snapshot().items()}
+
+    def _collect(self) -> None:
+        space, place = self.config.workspace, self.config.motion.place
+        for index, (x, y, z) in self._positions().items():
+            margin = WALL_GAP + WALL
+            over_bin = space.x[0] - margin < x < space.x[1] + margin and space.y[0] - margin < y < space.y[1] + margin
+            if (over_bin and z > space.z[0] - 0.01) or z > space.z[0] + 0.15:
+                continue
+            if max(abs(x - place[0]), abs(y - place[1])) < PLACE_BIN / 2:
+                self.placed.append(index)
+            self.bullet.removeBody(self.bodies.pop(index))
+
+    def _lower_onto_heap(self, index: int) -> None:
+        body = self.bodies[index]
+        (x, y, z), turn = self.bullet.getBasePositionAndOrientation(body)
+        low, high = self.bullet.getAABB(body)
+        floor = self.config.workspace.z[0]
+        below = self.bullet.getOverlappingObjects((*low[:2], floor - 0.01), (*high[:2], low[2] - 0.05))
+        top = max([floor] + [self.bullet.getAABB(other)[1][2] for other, _ in below or ()
+                             if other in self.fixtures or (other in self.bodies.values() and other != body)])  # fmt: skip
+        self.bullet.resetBasePositionAndOrientation(body, (x, y, z - low[2] + top + 0.005), turn)
+
+    def _walls(self, centre: tuple[float, ...], inside: Array) -> list[tuple[Array, tuple[float, ...]]]:
+        space = self.config.workspace
+        height = max(space.wall_height, 0.002)
+        walls = []
+        for axis, side in itertools.product((0, 1), (-1, 1)):
+            size, at = np.array([*(inside + 2 * WALL), height]), [*centre, space.z[0] + height / 2]
+            size[axis] = WALL
+            at[axis] += side * (inside[axis] + WALL) / 2
+            walls.append((size, tuple(at)))
+        return walls
+
+    def _add_fixture(self, size: Array, centre: tuple[float, ...], color: Array | tuple[int, ...]) -> None:
+        shape = self.bullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=size / 2)
+        body = self.bullet.createMultiBody(0, shape, -1, centre, useMaximalCoordinates=True)
+        self.bullet.changeDynamics(body, -1, lateralFriction=BIN_FRICTION)
+        if self.gui:
+            self.bullet.changeVisualShape(body, -1, rgbaColor=[*np.divide(color, 255), 1])
+        self.fixtures.append(body)
+
+    def _visual(self, item: Item) -> int:
+        if not self.gui:
+            return -1
+        faces = np.concatenate([part[ConvexHull(part).simplices] for part in item.parts])
+        corners = np.concatenate([faces, faces[:, ::-1]]).reshape(-1, 3)  # Both windings.
+        return int(self.bullet.createVisualShape(
+            pybullet.GEOM_MESH, vertices=corners.tolist(), indices=list(range(len(corners))),
+            rgbaColor=[*item.surface.texture.mean((0, 1)) / 255, 1],
+        ))  # fmt: skip
+
+
+def as_pose(placement: Placement) -> Pose:
+    return make_pose(np.reshape(pybullet.getMatrixFromQuaternion(placement[1]), (3, 3)), placement[0])

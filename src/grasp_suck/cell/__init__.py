@@ -1,0 +1,1 @@
+"""Device protocols, motion primitives and safety checks."""

@@ -1,0 +1,1 @@
+"""Geometry, the Q network, the policy, the memory and the learner."""

@@ -1,0 +1,89 @@
+"""Chooses one action from the values of all of them, counting the cost of a tool change."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from grasp_suck.actions import PICK_REWARD, PUSH, Action
+from grasp_suck.arrays import Array
+from grasp_suck.config import Config, Times
+from grasp_suck.learning.geometry.scene import Options
+from grasp_suck.learning.geometry.survey import Survey
+
+Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
+MAX_BODIES = 12  # The most promising ones are planned for.
+SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
+
+
+@dataclass(frozen=True)
+class Values:
+    options: Options
+    probability: Array
+    q: Array
+
+
+def q_value(probability: Numbers | None, future: Numbers) -> Numbers:
+    """The expected reward plus `future`, the discounted next value. A push has no reward."""
+    return future + (0 if probability is None else PICK_REWARD * (2 * probability - 1))
+
+
+def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action | None:
+    """The greedy action, or None when nothing is worth trying."""
+    picks = {
+        head: each for head, each in values.items()
+        if head != PUSH and each.probability.max() >= config.policy.min_probability
+    }  # fmt: skip
+    best_pick = max((each.q.max() for each in picks.values()), default=-np.inf)
+    if PUSH in values and values[PUSH].q.max() > best_pick:
+        return _action(survey, PUSH, values[PUSH], int(values[PUSH].q.argmax()))
+    if not picks:
+        return None
+    tools, labels = list(picks), survey.scene.labels
+    bodies = [labels[each.options.rows, each.options.columns] for each in picks.values()]
+    chances = np.zeros((len(tools), labels.max() + 1), np.float32)
+    for row, body, each in zip(chances, bodies, picks.values(), strict=True):
+        np.maximum.at(row, body, each.probability)
+    mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
+    tool, mine = plan_tools(chances, mounted, config.times)
+    own = picks[tools[tool]]
+    return _action(survey, tools[tool], own, int(np.where(mine[bodies[tool]], own.q, -np.inf).argmax()))
+
+
+def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, Array]:
+    """The tool to use now and the bodies that fall to it, from each tool's best chance per body.
+
+    Every body has to be picked in the end, so the plan is the set of tools that does the visible
+    ones in the least expected time. A miss costs its own time and, as in the reward, a pick's worth.
+    """
+    best = chances.max(0)
+    planned = np.zeros(len(best), bool)
+    planned[np.argsort(-best)[:MAX_BODIES]] = True
+    planned &= best >= min(0.5, best.max())
+    seconds = (times.failure + times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
+    tools = range(len(chances))
+    plans = [list(plan) for size in tools for plan in itertools.combinations(tools, size + 1)]
+    plan = min(plans, key=lambda p: seconds[p].min(0).sum() + times.tool_change * (len(p) - (mounted in p)))
+    owner = np.where(planned, np.array(plan)[chances[plan].argmax(0)], -1)
+    if times.tool_change and (owner == mounted).any():
+        assert mounted is not None
+        return mounted, owner == mounted
+    tool = int(owner[np.where(planned, chances[plan].max(0), -1).argmax()])
+    return tool, owner == tool
+
+
+def explore(survey: Survey, values: dict[str, Values], head: str, rng: np.random.Generator, softness: float = SOFTNESS) -> Action:
+    """Draws a body, favouring the promising ones, then an action on it, softly."""
+    own = values[head]
+    bodies = survey.scene.labels[own.options.rows, own.options.columns]
+    best = np.full(bodies.max() + 1, -np.inf)
+    np.maximum.at(best, bodies, own.q)
+    body = (best / (3 * softness) + rng.gumbel(size=len(best))).argmax()
+    index = np.where(bodies == body, own.q / softness + rng.gumbel(size=len(bodies)), -np.inf).argmax()
+    return replace(_action(survey, head, own, int(index)), explored=True)
+
+
+def _action(survey: Survey, head: str, own: Values, index: int) -> Action:
+    action = survey.action(head, own.options, index)
+    return replace(action, probability=float(own.probability[index]), value=float(own.q[index]))

@@ -1,0 +1,140 @@
+"""Where a cup can go, along which axis, and how well its lip would fit."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from grasp_suck.arrays import Array
+from grasp_suck.config import Cup
+from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
+
+FEATURES = (
+    "uneven", "rough", "misfit", "rim_above", "rim_below", "bump", "dent", "dome", "slope", "lean",
+    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast",
+)  # fmt: skip
+BIAS = 3.0
+WEIGHTS = {
+    "uneven": -0.7, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.5,
+    "off_axis": -0.5, "too_steep": -3.0, "unseen": -1.0, "other_body": -2.0,
+    "rim_other_body": -0.5, "off_centre": -0.6, "lever": -0.5, "covered": -0.6, "under_top": -0.2,
+    "to_edge": 0.2, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -0.5,
+}  # fmt: skip
+CLEARANCE = 2.0
+APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
+
+
+def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Array, Array, Array]:
+    """Which of `pixels` are kept, with their features and motions."""
+    radius, shaft = 500 * cup.diameter, 1000 * cup.shaft_radius
+    return _fit(
+        scene.height, scene.raw, scene.unknown, scene.contrast, scene.body, pixels + scene.pad,
+        _ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16),
+        np.vstack([_ring(0.6 * radius, scene.mm, 12), _ring(0.3 * radius, scene.mm, 4)]),
+        scene.highest_within(radius + CLEARANCE), scene.highest_within(shaft + CLEARANCE),
+        scene.pad, scene.mm, radius, 1000 * cup.height, 1000 * cup.conforms,
+        math.radians(cup.max_tilt), math.radians(cup.max_lean), masked,
+    )  # fmt: skip
+
+
+def _ring(radius: float, mm: float, count: int) -> Array:
+    angles = np.arange(count) * math.tau / count
+    return np.rint(np.c_[np.sin(angles), np.cos(angles)] * radius / mm).astype(np.int64)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _is_clear(
+    head: Array, shaft: Array, r: int, c: int, z: float, toward_x: float, toward_y: float,
+    lean: float, slope: float, radius: float, cup_height: float, mm: float, ceiling: float,
+) -> bool:  # fmt: skip
+    """Follows the axis up from the tip: first the cup's width must fit, then the shaft's."""
+    sideways, upward = math.sin(lean) / mm, math.cos(lean)
+    own_rise = (radius + CLEARANCE) * math.tan(slope)  # The surface under the cup itself.
+    along = 10.0
+    while z + along * upward < ceiling:
+        y, x = round(r + along * sideways * toward_y), round(c + along * sideways * toward_x)
+        if not (0 <= y < head.shape[0] and 0 <= x < head.shape[1]):
+            return False
+        level = z + along * upward
+        if along < cup_height + APPROACH and head[y, x] > level + own_rise:
+            return False
+        if along > cup_height and shaft[y, x] > level:
+            return False
+        if lean == 0 and along > cup_height:
+            break
+        along += 6.0
+    return True
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _fit(
+    height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, pixels: Array,
+    ring: Array, rim: Array, inner: Array, head: Array, shaft: Array, pad: int, mm: float,
+    radius: float, cup_height: float, conforms: float, max_tilt: float, max_lean: float, masked: bool,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    kept = np.empty(len(pixels), np.int64)
+    features, motion = np.empty((len(pixels), 16), np.float32), np.zeros((len(pixels), 8), np.float32)
+    spread, ceiling, n = max((ring[:, 0] ** 2).sum(), 1), height.max(), 0
+    for i in range(len(pixels)):
+        r, c = pixels[i]
+        to_wall = min(r - pad, c - pad, height.shape[0] - 1 - pad - r, height.shape[1] - 1 - pad - c)
+        if masked and to_wall * mm < radius and height[r, c] < height[0, 0]:
+            continue
+        mean = per_row = per_column = 0.0
+        for k in range(len(ring)):
+            z = height[r + ring[k, 0], c + ring[k, 1]]
+            mean += z / len(ring)
+            per_row += z * ring[k, 0] / spread
+            per_column += z * ring[k, 1] / spread
+        low = high = squares = unseen = other = 0.0
+        for k in range(len(ring)):
+            y, x = r + ring[k, 0], c + ring[k, 1]
+            off = height[y, x] - mean - per_row * ring[k, 0] - per_column * ring[k, 1]
+            low, high, squares = min(low, off), max(high, off), squares + off * off
+            unseen += unknown[y, x]
+            other += body[y, x] != body[r, c]
+        gradient = math.sqrt(per_row**2 + per_column**2)
+        slope = math.atan(gradient / mm)
+        uneven = (high - low) * math.cos(slope)
+        if masked and (uneven > 2 * conforms + 5 or slope > max_lean + max_tilt or other > 10):
+            continue
+
+        toward_x, toward_y = -per_column / (gradient + 1e-9), -per_row / (gradient + 1e-9)
+        centre = max(height[r, c], NO_LOWER)
+        full = min(slope, max_lean) if slope > 0.1 else 0.0
+        for share in (1.0, 0.6, 0.3, 0.0):
+            lean = share * full
+            clear = _is_clear(head, shaft, r, c, centre, toward_x, toward_y, lean, slope, radius, cup_height, mm, ceiling)
+            if clear or full == 0:
+                break
+        if masked and (not clear or slope - lean > max_tilt + 0.15):
+            continue
+
+        above = below = rim_other = bump = dent = colour = 0.0
+        for k in range(len(rim)):
+            y, x = r + rim[k, 0], c + rim[k, 1]
+            off = height[y, x] - mean - per_row * rim[k, 0] - per_column * rim[k, 1]
+            above, below = max(above, off), max(below, -off)
+            rim_other += body[y, x] != body[r, c]
+        for k in range(len(inner)):
+            y, x = r + inner[k, 0], c + inner[k, 1]
+            off = raw[y, x] - mean - per_row * inner[k, 0] - per_column * inner[k, 1]
+            bump, dent = max(bump, off), max(dent, -off)
+            unseen += unknown[y, x]
+            colour += contrast[y, x] / len(inner)
+        f = features[n]
+        f[0] = min(uneven / conforms, 5)
+        f[1] = min(3 * math.sqrt(squares / len(ring)) / conforms, 5)
+        f[2] = min(max(uneven - conforms - 1, 0) / 2.5, 4)
+        f[3], f[4] = min(above / 6, 3), min(below / 8, 3)
+        f[5], f[6] = min(bump / 4, 3), min(dent / 4, 3)
+        f[7] = min(max((height[r, c] - mean) / 3, -3), 3)
+        f[8], f[9], f[10] = 2 * slope, 2 * lean, (slope - lean) / max_tilt
+        f[11] = max((slope - lean) / max_tilt - 0.7, 0) * 3
+        f[12], f[13], f[14] = min(unseen / 4, 3), min(other / 4, 3), rim_other / 8
+        f[15] = colour
+        motion[n, 2] = centre
+        motion[n, 4], motion[n, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
+        kept[n] = i
+        n += 1
+    return kept[:n], features[:n], motion[:n]

@@ -1,0 +1,145 @@
+"""Where the open fingers fit, how deep they can go, and what they would close on."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from grasp_suck.arrays import Array
+from grasp_suck.config import Gripper
+from grasp_suck.learning.geometry.scene import COLUMN, NO_LOWER, ROW, Scene
+
+FEATURES = (
+    "depth", "shallow", "width", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
+    "blunt", "blunt_least", "gaps", "other_body", "across_centre", "along_centre", "unseen",
+    "near_miss", "level", "touch", "tilt", "ridge", "to_floor",
+)  # fmt: skip
+BIAS = 2.2
+WEIGHTS = {
+    "depth": 0.7, "shallow": -1.5, "narrow": -1.0, "shift": -0.2, "off_middle": -0.3, "skew": -0.9,
+    "skew_least": -0.5, "taper": -0.8, "gaps": -0.5, "other_body": -1.0, "across_centre": -0.7,
+    "unseen": -0.3, "near_miss": -0.5, "touch": -0.6, "covered": -0.6, "under_top": -0.2,
+    "failed_here": -2.5, "failed_on_body": -0.7,
+}  # fmt: skip
+SIDE_CLEARANCE = 2.0
+FLOOR_CLEARANCE = 1.5
+MIN_DEPTH = 3.0
+MAX_DEPTH = 50.0
+ENOUGH_DEPTH = 35.0  # Past this the gripper stays centred rather than shift to go deeper.
+
+
+def grasp_actions(
+    scene: Scene, gripper: Gripper, pixels: Array, yaw: float, masked: bool
+) -> tuple[Array, Array, Array]:
+    """Which of `pixels` are kept at this yaw, with their features and motions."""
+    thickness, width = 1000 * gripper.finger_thickness, 1000 * gripper.finger_width
+    margin = SIDE_CLEARANCE + scene.mm / 2
+    return _close(
+        scene.height, scene.highest_within(thickness / 2 + margin, width / 2 + margin, yaw),
+        scene.unknown, scene.body, scene.bodies, pixels + scene.pad, scene.pad, yaw, scene.mm,
+        1000 * gripper.opening, thickness, width, 1000 * gripper.finger_length, masked,
+    )  # fmt: skip
+
+
+@njit(cache=True, inline="always")
+def _at(image: Array, r: int, c: int, ux: float, uy: float, along: float, across: float) -> float:
+    """The pixel at an offset in the gripper's frame. (ux, uy) is one mm along the closing line."""
+    return image[np.uint32(r + 0.5 + along * uy + across * ux), np.uint32(c + 0.5 + along * ux - across * uy)]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _contact(
+    height: Array, r: int, c: int, ux: float, uy: float, start: float, end: float, across: float,
+    level: float, mm: float,
+) -> float:  # fmt: skip
+    """Where a finger moving from `start` to `end` first meets `level`. Past `end` if it never does."""
+    step = mm if end > start else -mm
+    for k in range(int(abs(end - start) / mm) + 1):
+        if _at(height, r, c, ux, uy, start + k * step, across) > level:
+            return start + k * step
+    return end + step
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _close(
+    height: Array, under: Array, unknown: Array, body: Array, bodies: Array, pixels: Array, pad: int,
+    yaw: float, mm: float, opening: float, thickness: float, width: float, finger_length: float,
+    masked: bool,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """`under` is the highest point under a finger centred on each pixel."""
+    kept = np.empty(len(pixels), np.int64)
+    features, motion = np.empty((len(pixels), 22), np.float32), np.zeros((len(pixels), 8), np.float32)
+    ux, uy, arm, n = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2, 0
+    for i in range(len(pixels)):
+        r, c = pixels[i]
+        top = height[r, c]
+
+        # The gripper slides along its closing line to where the fingers go deepest.
+        best, shift, tip = -1e9, 0.0, 0.0
+        for k in range(13):
+            offset = (k + 1) // 2 * (1 if k % 2 else -1) * opening / 15
+            z = max(_at(under, r, c, ux, uy, offset - arm, 0), _at(under, r, c, ux, uy, offset + arm, 0))
+            z = max(z + FLOOR_CLEARANCE, top - MAX_DEPTH, NO_LOWER)
+            merit = min(top - z, ENOUGH_DEPTH) - 0.15 * abs(offset)
+            if merit > best:
+                best, shift, tip = merit, offset, z
+        if masked and top - tip < MIN_DEPTH:
+            continue
+        for k in range(-4, 5):
+            tip = max(tip, _at(under, r, c, ux, uy, shift + k * arm / 5, 0) + 5 - finger_length)
+        depth = top - tip
+        if masked and depth < MIN_DEPTH:
+            continue
+
+        low, high, level = shift - opening / 2, shift + opening / 2, tip + min(3.0, 0.5 * depth)
+        left = _contact(height, r, c, ux, uy, low, 0, 0, level, mm)
+        right = _contact(height, r, c, ux, uy, high, 0, 0, level, mm)
+        middle, span = (left + right) / 2, max(right - left, 0) + mm
+        if masked and abs(middle) > max(0.3 * span, 8) and _at(body, r, c, ux, uy, middle, 0) == body[r, c]:
+            continue  # The pixel at the middle of this body gives the same grasp.
+        edge = 0.45 * width
+        left_a = _contact(height, r, c, ux, uy, low, high, edge, level, mm)
+        left_b = _contact(height, r, c, ux, uy, low, high, -edge, level, mm)
+        right_a = _contact(height, r, c, ux, uy, high, low, edge, level, mm)
+        right_b = _contact(height, r, c, ux, uy, high, low, -edge, level, mm)
+        skew_left, skew_right = abs(left_a - left_b) / (2 * edge), abs(right_a - right_b) / (2 * edge)
+        upper = min(level + 10, (level + top) / 2)
+        inset_left = _contact(height, r, c, ux, uy, left, 0, 0, upper, mm) - left
+        inset_right = right - _contact(height, r, c, ux, uy, right, 0, 0, upper, mm)
+        rise_left = _at(height, r, c, ux, uy, left + min(6, span / 3), 0) - tip
+        rise_right = _at(height, r, c, ux, uy, right - min(6, span / 3), 0) - tip
+        gaps = other = unseen = 0.0
+        for k in range(8):
+            along = left + (right - left) * (k + 0.5) / 8
+            gaps += _at(height, r, c, ux, uy, along, 0) < level
+            label = _at(body, r, c, ux, uy, along, 0)
+            other += label != 0 and label != body[r, c]
+        for across in (-edge, 0.0, edge):
+            unseen += _at(unknown, r, c, ux, uy, shift - arm, across) + _at(unknown, r, c, ux, uy, shift + arm, across)
+        beside = -1e3
+        for along in (-arm - 3, 3 - arm, arm - 3, arm + 3):
+            beside = max(beside, _at(under, r, c, ux, uy, shift + along, 0))
+        ahead, behind = _at(height, r, c, ux, uy, middle, 15), _at(height, r, c, ux, uy, middle, -15)
+        to_row, to_column = bodies[body[r, c], ROW] + pad - r, bodies[body[r, c], COLUMN] + pad - c
+
+        f = features[n]
+        f[0], f[1] = max(depth, 0) / 25, min(max(12 - depth, 0) / 6, 3)
+        f[2], f[3], f[4] = span / 45, max(12 - span, 0) / 6, abs(shift - middle) / 20
+        f[5] = min(abs(middle) / 15, 3)
+        f[6], f[7] = min(max(skew_left, skew_right), 1.5) * 2, min(skew_left, skew_right, 1.5) * 2
+        f[8] = min(max(inset_left, inset_right) / max(upper - level, 4), 3)
+        f[9] = min(max(rise_left, rise_right, 0) / 20, 3)
+        f[10] = min(max(min(rise_left, rise_right), 0) / 20, 3)
+        f[11], f[12] = gaps / 4, other / 4
+        f[13] = min(abs(to_row * ux - to_column * uy) * mm * mm / 25, 4)
+        f[14] = min(abs(to_column * ux + to_row * uy) * mm * mm / 25, 4)
+        f[15], f[16] = unseen / 3, min(max(beside - tip, 0) / 15, 2)
+        f[17] = min(abs(rise_left - rise_right) / 15, 3)
+        f[18] = min(max(left - min(left_a, left_b), max(right_a, right_b) - right, 0) / 10, 3)
+        f[19] = min(abs(ahead - behind) / 20, 3)
+        f[20] = min(max((top - (ahead + behind) / 2) / 15, -2), 3)
+        f[21] = min(tip / 25, 3)
+        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = shift * ux * mm, shift * uy * mm, tip, yaw
+        kept[n] = i
+        n += 1
+    return kept[:n], features[:n], motion[:n]

@@ -1,0 +1,127 @@
+"""Pushes with the mounted tool: from behind a body if there is room, or else dragging its top."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from grasp_suck.arrays import Array
+from grasp_suck.config import Cup, Tool
+from grasp_suck.learning.geometry.scene import COLUMN, COLUMN0, COLUMN1, NO_LOWER, ROW, ROW0, ROW1, Scene
+
+DIRECTIONS = 8
+FEATURES = ("drag", "stroke", "freed", "crowded", "off_line", "bite", "grip", "slope", "cornered")
+BIAS = -0.2  # In units of Q.
+WEIGHTS = {
+    "drag": -0.3, "stroke": 0.3, "freed": 0.8, "crowded": -0.3, "off_line": -0.4, "slope": -0.3,
+    "covered": -0.3, "size": 0.3, "failed_here": -1.0, "failed_on_body": -0.4,
+}  # fmt: skip
+MIN_STROKE = 20.0
+BACK_OFF = 54.0
+PRESS = 5.0
+CLEARANCE = 4.0
+
+
+def push_actions(
+    scene: Scene, tool: Tool, pixels: Array, heading: float, distance: float, masked: bool
+) -> tuple[Array, Array, Array]:
+    """Which of `pixels` are kept in this direction, with their features and motions."""
+    if isinstance(tool, Cup):
+        half = 500 * tool.diameter + CLEARANCE
+        palm, fingers = half, 0.0
+        lowest = scene.highest_within(half)[None]
+    else:  # Closed fingers, with the palm along x or along y.
+        half = 1000 * max(tool.finger_thickness, tool.finger_width / 2) + CLEARANCE
+        palm, fingers = 500 * tool.span + CLEARANCE, 1000 * tool.finger_length - 5 - PRESS
+        palms = np.stack([scene.highest_within(palm, half), scene.highest_within(half, palm)])
+        lowest = np.maximum(scene.highest_within(half, half), palms - fingers)
+    return _push(
+        scene.height, lowest, scene.body, scene.bodies, pixels + scene.pad, scene.pad, heading,
+        scene.mm, 1000 * distance, half, palm, fingers, masked,
+    )  # fmt: skip
+
+
+@njit(cache=True, nogil=True)
+def _wall_gaps(body: Array, rows: int, columns: int, dy: float, dx: float) -> tuple[float, float]:
+    """Pixels from a shifted body to the nearer wall, along y and along x."""
+    return (
+        min(body[ROW0] + dy, rows - 1 - body[ROW1] - dy),
+        min(body[COLUMN0] + dx, columns - 1 - body[COLUMN1] - dx),
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _push(
+    height: Array, lowest: Array, label: Array, bodies: Array, pixels: Array, pad: int, heading: float,
+    mm: float, distance: float, half: float, palm: float, fingers: float, masked: bool,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """`lowest` is how far down the tip can go at each pixel, for each way of turning the tool."""
+    kept = np.empty(len(pixels), np.int64)
+    features, motion = np.empty((len(pixels), 9), np.float32), np.zeros((len(pixels), 8), np.float32)
+    rows, columns = height.shape[0] - 2 * pad, height.shape[1] - 2 * pad
+    ux, uy, n = math.cos(heading), math.sin(heading), 0
+    for i in range(len(pixels)):
+        r, c = pixels[i]
+        top, body = height[r, c], bodies[label[r, c]]
+
+        # A real arm does not stop on force, so nothing may be squeezed against the far wall.
+        room = distance
+        for u, first, last, size in ((ux, body[COLUMN0], body[COLUMN1], columns), (uy, body[ROW0], body[ROW1], rows)):
+            if abs(u) > 0.1:
+                room = min(room, (size - 1 - last if u > 0 else first) * mm / abs(u) - 5)
+        crowded = 0.0
+        for side in (-15 / mm, 0.0, 15 / mm):
+            free, k = 0.0, 0
+            while free < distance + 5:
+                y, x = round(r + k * uy + side * ux), round(c + k * ux - side * uy)
+                if not (0 <= r + k * uy - pad <= rows - 1 and 0 <= c + k * ux - pad <= columns - 1):
+                    break
+                y, x = min(max(y, pad), pad + rows - 1), min(max(x, pad), pad + columns - 1)
+                free += mm * (label[y, x] == 0)
+                crowded += mm * (label[y, x] != 0 and label[y, x] != label[r, c])
+                k += 1
+            room = min(room, free - 5)
+        if masked and room < MIN_STROKE:
+            continue
+
+        back, tip, turn, found = 0.0, top - PRESS, 0, False
+        for k in range(int(half / mm), int(BACK_OFF / mm)):
+            for way in range(len(lowest)):
+                z = lowest[way, round(r - k * uy), round(c - k * ux)] + 2
+                if not found and z < top - 7:
+                    back, tip, turn, found = k * mm, max(z, top - 35, NO_LOWER), way, True
+        if not found:
+            turn = int(np.argmin(lowest[:, r, c]))
+            tip = max(lowest[turn, r, c] - PRESS, NO_LOWER)
+            if masked and lowest[turn, r, c] > top + 5:
+                continue
+        stroke = room + max(back - half, 0)
+        # The tool itself must stay off the walls too.
+        start_r, start_c = r - back * uy / mm, c - back * ux / mm
+        reach_x = reach_y = half
+        if tip + fingers < height[0, 0]:
+            reach_x, reach_y = (palm, half) if turn == 0 else (half, palm)
+        for u, at, size, reach in ((ux, start_c - pad, columns, reach_x), (uy, start_r - pad, rows, reach_y)):
+            if abs(u) > 0.1:
+                stroke = min(stroke, ((size - 1 - at if u > 0 else at) * mm - reach) / abs(u))
+        moved = stroke - max(back - half, 0)
+        inside = 0 <= start_r - pad <= rows - 1 and 0 <= start_c - pad <= columns - 1
+        if masked and (moved < MIN_STROKE or not inside):
+            continue
+
+        before = _wall_gaps(body, rows, columns, 0, 0)
+        after = _wall_gaps(body, rows, columns, moved * uy / mm, moved * ux / mm)
+        enough = 25 / mm
+        f = features[n]
+        f[0], f[1] = not found, moved / 50
+        f[2] = (min(after[0], enough) + min(after[1], enough) - min(before[0], enough) - min(before[1], enough)) / enough
+        f[3] = min(crowded / 150, 3)
+        f[4] = min(abs((body[ROW] + pad - r) * ux - (body[COLUMN] + pad - c) * uy) * mm / 25, 3)
+        f[5], f[6] = (top - tip) / 20, fingers > 0
+        f[7] = min((abs(height[r + 1, c] - height[r - 1, c]) + abs(height[r, c + 1] - height[r, c - 1])) / (2 * mm), 2)
+        f[8] = 2 - (min(before[0], enough) + min(before[1], enough)) / enough
+        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = -back * ux, -back * uy, tip, turn * math.pi / 2
+        motion[n, 6], motion[n, 7] = stroke * ux, stroke * uy
+        kept[n] = i
+        n += 1
+    return kept[:n], features[:n], motion[:n]

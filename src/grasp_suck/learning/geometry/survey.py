@@ -1,0 +1,115 @@
+"""Every action that is open in a situation, for each Q map."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from grasp_suck.actions import PUSH, Action, Primitive, Situation
+from grasp_suck.arrays import Array
+from grasp_suck.config import Config, Cup, Gripper
+from grasp_suck.learning.geometry import cups, grasps, pushes
+from grasp_suck.learning.geometry.scene import SURROUNDINGS, Options, Scene, hand_score
+
+HISTORY = ("failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed")
+KINDS = {"cup": cups, "gripper": grasps, PUSH: pushes}
+GRASP_STRIDE, PUSH_STRIDE = 2, 4
+NEAR = 15.0  # mm: how far a miss casts doubt.
+
+_scene = lru_cache(maxsize=4)(Scene)
+
+
+def feature_names(kind: str) -> tuple[str, ...]:
+    return (*KINDS[kind].FEATURES, *SURROUNDINGS, *HISTORY)
+
+
+def head_kinds(config: Config) -> dict[str, str]:
+    """Each Q map's name and kind."""
+    return {name: tool.kind for name, tool in config.tools.items()} | {PUSH: PUSH}
+
+
+class Survey:
+    def __init__(self, situation: Situation, config: Config) -> None:
+        self.situation, self._config = situation, config
+        widest = max(t.span if isinstance(t, Gripper) else t.diameter for t in config.tools.values())
+        self.scene = _scene(situation.heightmap, max(widest, 0.08))
+        self._kinds = head_kinds(config)
+        # A push never changes tool, unless there is none that we know.
+        self.pusher = situation.mounted if situation.mounted in config.tools else next(iter(config.tools))
+
+    def options(self) -> dict[str, Options]:
+        found = {}
+        for head, kind in self._kinds.items():
+            if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
+                continue
+            stride = {"cup": 1, "gripper": GRASP_STRIDE, PUSH: PUSH_STRIDE}[kind]
+            options = self._collect(head, self.scene.pixels(stride), self.headings(head), True)
+            if len(options):
+                found[head] = options
+        return found
+
+    def at(self, head: str, pixel: tuple[int, int], heading: float, masked: bool) -> Options:
+        """One action. Unmasked, it is described even if it would collide."""
+        return self._collect(head, np.array([pixel]), [heading], masked)
+
+    def taken(self, action: Action) -> Options:
+        heading = math.atan2(*action.stroke[::-1]) if action.head == PUSH else action.yaw
+        return self.at(action.head, action.pixel, heading, masked=False)
+
+    def headings(self, head: str) -> list[float]:
+        angles, kind = self._config.policy.angles, self._kinds[head]
+        if kind == PUSH:
+            return [math.tau * k / pushes.DIRECTIONS for k in range(pushes.DIRECTIONS)]
+        return [math.pi * (k / angles - 0.5) for k in range(angles)] if kind == "gripper" else [0.0]
+
+    def action(self, head: str, options: Options, index: int) -> Action:
+        heightmap = self.situation.heightmap
+        row, column = int(options.rows[index]), int(options.columns[index])
+        dx, dy, z, yaw, axis_x, axis_y, stroke_x, stroke_y = options.motion[index].tolist()
+        x, y, _ = position = heightmap.point(row, column, heightmap.height[row, column])
+        primitive = {"cup": Primitive.SUCK, "gripper": Primitive.GRASP, PUSH: Primitive.PUSH}
+        return Action(
+            tool=self.pusher if head == PUSH else head,
+            primitive=primitive[self._kinds[head]],
+            pixel=(row, column),
+            position=position,
+            target=(x + dx / 1000, y + dy / 1000, heightmap.workspace.z[0] + z / 1000),
+            yaw=yaw,
+            axis=(axis_x, axis_y, math.sqrt(1 - axis_x**2 - axis_y**2)),
+            stroke=(stroke_x / 1000, stroke_y / 1000),
+        )
+
+    def _collect(self, head: str, pixels: Array, headings: list[float], masked: bool) -> Options:
+        tool, scene = self._config.tools[self.pusher if head == PUSH else head], self.scene
+        if head == PUSH:
+            distance = self._config.policy.push_distance
+            found = [pushes.push_actions(scene, tool, pixels, h, distance, masked) for h in headings]
+        elif isinstance(tool, Cup):
+            found = [cups.cup_actions(scene, tool, pixels, masked)]
+        else:
+            found = [grasps.grasp_actions(scene, tool, pixels, h, masked) for h in headings]
+        kept, own, motion = (np.concatenate(column) for column in zip(*found, strict=True))
+        turns = np.repeat(np.arange(len(found)), [len(each[0]) for each in found])
+        rows, columns = pixels[kept].T
+        shared = np.hstack([scene.surroundings[tuple(pixels.T)], self._history(head, pixels)])
+        features = np.hstack([own, shared[kept]])
+        kind = self._kinds[head]
+        prior = hand_score(features, feature_names(kind), KINDS[kind].BIAS, KINDS[kind].WEIGHTS)
+        return Options(rows, columns, turns, features, prior, motion)
+
+    def _history(self, head: str, pixels: Array) -> Array:
+        """Damping: what has already failed here, while the spot looks the same."""
+        history = np.zeros((len(pixels), len(HISTORY)), np.float32)
+        labels = self.scene.labels
+        bodies = labels[tuple(pixels.T)]
+        for setback in self.situation.setbacks:
+            distance = np.hypot(*(pixels - setback.pixel).T) * self.scene.mm
+            same_body = (bodies == labels[setback.pixel]) | (distance < NEAR)
+            if setback.head == head:
+                history[:, 0] += np.exp(-np.square(distance / NEAR))
+                history[:, 1] += same_body
+            elif setback.head == PUSH:
+                history[:, 4] += same_body
+            else:
+                history[:, 2 if self._kinds.get(setback.head) == self._kinds[head] else 3] += same_body
+        return np.minimum(history, 4)

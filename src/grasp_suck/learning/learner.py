@@ -1,0 +1,188 @@
+"""Double DQN on a prioritized memory. One `update` serves online and offline training alike.
+
+Q = 5 (2p - 1) + future. p is trained by cross-entropy, so it stays a probability; `future` is
+trained on the rest of the Double DQN target. The target network is a running average of the
+online one, and it is also the one that acts.
+"""
+
+import copy
+import logging
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from grasp_suck.actions import PICK_REWARD, REWARDS, Attempt, Outcome
+from grasp_suck.arrays import Array
+from grasp_suck.config import Config
+from grasp_suck.learning import models
+from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.memory import Entry, Memory
+from grasp_suck.learning.network import QNetwork
+from grasp_suck.learning.policy import action_values
+from grasp_suck.learning.samples import Judgement, Sample, judge_samples
+
+BETA_UPDATES = 1000  # Importance weights are complete after this many.
+VALUE_WEIGHT = 0.1
+ADVANTAGE_PENALTY = 0.02
+MARGIN = 1.0  # By which a demonstrated action should lead (DQfD, Hester et al. 2018).
+MARGIN_WEIGHT = 0.05
+MAX_Q = 100.0
+SETTLED = 600  # Attempts. A model with more experience than this learns more slowly.
+DIRECT_RATE = 5  # The linear part of a head can take larger steps than its hidden layers.
+log = logging.getLogger(__name__)
+
+
+def td_target(reward: Array, next_value: Array, discount: float) -> Array:
+    return reward + discount * next_value
+
+
+class Learner:
+    def __init__(self, network: QNetwork, config: Config, fetch: Callable[[int], Attempt], seed: int) -> None:
+        """`fetch` returns an attempt by its number."""
+        self._config, self._settings, self._fetch = config, config.learning, fetch
+        self.online, self.target = copy.deepcopy(network), copy.deepcopy(network).requires_grad_(False)
+        self.memory = Memory(self._settings.capacity, self._settings.priority_alpha)
+        self.updates = self.rejected = 0
+        self.pace = 1 / math.sqrt(1 + network.experience / SETTLED)  # Scales the learning rates.
+        self._rng = np.random.default_rng(seed)
+        self._optimizer = self._new_optimizer()
+
+    def update(self, newest: bool = True, refresh: bool = True) -> float:
+        """One step on one batch, which includes the `newest` transition. Returns the loss."""
+        memory, settings = self.memory, self._settings
+        if refresh and (slot := memory.stalest()) is not None:
+            self.refresh(slot)
+        beta = min(1.0, settings.priority_beta + (1 - settings.priority_beta) * self.updates / BETA_UPDATES)
+        slots, weights = memory.draw(settings.batch_size, beta, self._rng)
+        if newest:
+            slots[0], weights[0] = memory.newest, weights.min()
+        samples = [self.sample(memory.entries[slot]) for slot in slots]
+        contests = [(i, rival) for i, slot in enumerate(slots) for rival in memory.entries[slot].rivals or ()]
+        judged = judge_samples(self.online, samples + [rival for _, rival in contests], self._rng)
+        losses, errors = self._losses(judged, samples, memory.table["next_value"][slots])
+        loss = (losses * self.online.tensor(weights.astype(np.float32))).mean()
+        if contests:
+            lead = judged.q[[i for i, _ in contests]] - judged.q[len(slots) :]
+            loss = loss + MARGIN_WEIGHT * torch.relu(MARGIN - lead).sum() / len(slots)
+
+        self._optimizer.zero_grad()
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.online.parameters(), 2.0, foreach=True)
+        self.updates += 1
+        if not (norm.isfinite() and judged.q.abs().max() < MAX_Q):
+            self._reject()
+            return math.nan
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
+        before = [parameter.detach().clone() for parameter in self.online.parameters()]
+        self._optimizer.step()
+        steps = torch._foreach_sub(list(self.online.parameters()), before)
+        if not torch.nn.utils.get_total_norm(steps, math.inf, foreach=True) < 0.5:
+            self._reject()
+            return math.nan
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.target.parameters()), list(self.online.parameters()), 1 / settings.target_update_period)
+        memory.table["error"][slots] = errors
+        return loss.item()
+
+    def refresh(self, slot: int) -> None:
+        """Double DQN: the online network picks the next action and the target network values it."""
+        entry = self.memory.entries[slot]
+        attempt = self._fetch(entry.number)
+        assert attempt.after is not None
+        value = 0.0
+        if not attempt.terminal:
+            best = self._favourites(Survey(attempt.after, self._config))[:1]
+            with torch.inference_mode():
+                value = judge_samples(self.target, best).q.item() if best else -PICK_REWARD
+        if entry.demonstrated and attempt.outcome is not Outcome.FAILURE:
+            entry.rivals = self._favourites(Survey(attempt.before, self._config))[:1]
+        if math.isfinite(value):
+            self.memory.table["next_value"][slot] = value
+        self.memory.table["refreshed"][slot] = self.updates
+
+    def save(self, path: Path, experience: int, **header: Any) -> None:
+        table, names = self.memory.table, self._parameter_names()
+        tensors = models.prefixed("online.", self.online.state_dict())
+        tensors |= {f"memory.{key}": torch.from_numpy(table[key].copy()) for key in _SAVED}
+        for parameter, state in self._optimizer.state.items():
+            tensors |= models.prefixed(f"optimizer.{names[parameter]}.", state)
+        models.save_model(
+            path, self.target, experience, tensors, updates=self.updates, rejected=self.rejected,
+            pace=self.pace, rng=self._rng.bit_generator.state, **header,
+        )  # fmt: skip
+
+    def restore(self, header: dict[str, Any], tensors: models.Tensors) -> None:
+        """Takes up a checkpoint. The memory must hold its entries already."""
+        self.online.load_state_dict(models.unprefixed("online.", tensors), strict=False)
+        self.updates, self.rejected, self.pace = header["updates"], header["rejected"], header["pace"]
+        self._rng.bit_generator.state = header["rng"]
+        for parameter, name in self._parameter_names().items():
+            if state := models.unprefixed(f"optimizer.{name}.", tensors):
+                self._optimizer.state[parameter] = {
+                    key: torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
+                    for key, value in state.items()
+                }
+        saved = {key: tensors[f"memory.{key}"].numpy() for key in _SAVED}
+        _, slots, rows = np.intersect1d(self.memory.table["number"], saved["number"], return_indices=True)
+        for key in _SAVED:
+            self.memory.table[key][slots] = saved[key][rows]
+
+    def _losses(self, judged: Judgement, samples: list[Sample], next_values: Array) -> tuple[Tensor, Array]:
+        """Each transition's loss, and the size of its TD error."""
+        count, tensor = len(samples), self.online.tensor
+        success = tensor(np.array([sample.outcome is Outcome.SUCCESS for sample in samples], np.float32))
+        reward = np.array([REWARDS[sample.outcome] for sample in samples], np.float32)
+        target = tensor(td_target(reward, next_values, self._settings.discount))
+        is_pick, future = judged.is_pick[:count], judged.future[:count]
+        # What p cannot express (the next state, and the extra cost of an invalid target) is `future`'s.
+        explained = PICK_REWARD * (2 * success - 1) * is_pick
+        wanted = (target - explained).where(target.isfinite(), future.detach())
+        losses = (
+            functional.binary_cross_entropy_with_logits(judged.logit[:count], success, reduction="none") * is_pick
+            + VALUE_WEIGHT * functional.smooth_l1_loss(future, wanted, reduction="none")
+            + ADVANTAGE_PENALTY * judged.advantage[:count] ** 2 * is_pick
+        )
+        return losses, (explained + wanted - judged.q[:count]).abs().detach().cpu().numpy()
+
+    def sample(self, entry: Entry) -> Sample:
+        if entry.sample is None:
+            attempt = self._fetch(entry.number)
+            survey = Survey(attempt.before, self._config)
+            entry.sample = Sample.of(survey, entry.head, survey.taken(attempt.action), 0, attempt.outcome)
+        return entry.sample
+
+    def _favourites(self, survey: Survey) -> list[Sample]:
+        """The online network's best action of each head, best first."""
+        values = sorted(action_values(self.online, survey).items(), key=lambda pair: -pair[1].q.max())
+        return [Sample.of(survey, head, own.options, int(own.q.argmax())) for head, own in values]
+
+    def _reject(self) -> None:
+        self.rejected += 1
+        log.warning("update %d diverged; going on from the weights that act", self.updates)
+        self.online.load_state_dict(self.target.state_dict())
+        self._optimizer = self._new_optimizer()
+
+    def _parameter_names(self) -> dict[Tensor, str]:
+        return {parameter: name for name, parameter in self.online.named_parameters()}
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        named, head_rate = self._parameter_names().items(), self._settings.head_rate
+        trunk = [parameter for parameter, name in named if name.startswith("trunk.")]
+        direct = [parameter for parameter, name in named if ".direct." in name]
+        rest = [p for p, name in named if not name.startswith("trunk.") and ".direct." not in name]
+        groups = [
+            {"params": trunk, "base": self._settings.trunk_rate, "paced": True},
+            {"params": rest, "base": head_rate, "paced": True},
+            {"params": direct, "base": DIRECT_RATE * head_rate, "paced": False},
+        ]
+        return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
+
+
+_SAVED = ("number", "error", "next_value", "refreshed")

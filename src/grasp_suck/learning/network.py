@@ -1,0 +1,88 @@
+"""The Q network: one DenseNet pass over the heightmap, then a small head for each tool.
+
+The trunk supplies what geometry cannot, such as the look of foam or fabric. Everything that turns
+with the tool is measured in the tool's own frame, so no rotated passes are needed.
+"""
+
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+
+from grasp_suck.actions import PUSH
+from grasp_suck.arrays import Array
+from grasp_suck.learning.geometry.scene import SURROUNDINGS
+from grasp_suck.learning.geometry.survey import HISTORY, feature_names
+
+EMBEDDING = 32
+HIDDEN = 64
+SHARED = len(SURROUNDINGS) + len(HISTORY)
+TYPICAL_FUTURE = 3.0
+
+
+class Head(nn.Module):
+    """Corrects the hand-set score. It starts at zero, so a new head acts on geometry alone."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.geometry = nn.Linear(features, HIDDEN)
+        self.look = nn.Linear(EMBEDDING, HIDDEN, bias=False)
+        self.hidden = nn.Linear(HIDDEN, HIDDEN)
+        self.output = _zeroed(nn.Linear(HIDDEN, 2))
+        self.direct = _zeroed(nn.Linear(features + EMBEDDING, 1))
+
+    def forward(self, features: Tensor, embedding: Tensor) -> tuple[Tensor, Tensor]:
+        centred = features - 0.5
+        hidden = torch.relu(self.hidden(torch.relu(self.geometry(centred) + self.look(embedding))))
+        correction, advantage = self.output(hidden).unbind(1)
+        return correction + self.direct(torch.cat([centred, embedding], 1))[:, 0], advantage
+
+
+class QNetwork(nn.Module):
+    def __init__(self, kinds: dict[str, str], imagenet: bool = False) -> None:
+        """`kinds` gives the kind of each head, by name."""
+        super().__init__()
+        self.kinds = kinds
+        self.experience = 0  # Attempts learned from before the present run.
+        densenet = timm.create_model(
+            "densenet121.tv_in1k", pretrained=imagenet, in_chans=4, num_classes=0,
+            **({} if imagenet else {"block_config": (6, 1)}),
+        )  # fmt: skip
+        layers = list(densenet.get_submodule("features").children())
+        self.trunk = nn.Sequential(*layers[:4], layers[4].get_submodule("norm"))
+        self.embed = nn.Conv2d(256, EMBEDDING, 1)
+        self.state_value = nn.Sequential(nn.Linear(SHARED, 16), nn.ReLU(), _zeroed(nn.Linear(16, 1)))
+        self.heads = nn.ModuleDict({_key(name): Head(len(feature_names(kind))) for name, kind in kinds.items()})
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.eval()  # Batch statistics stay frozen: a batch of near-identical crops would ruin them.
+
+    @property
+    def device(self) -> torch.device:
+        return self.embed.weight.device
+
+    def head(self, name: str) -> nn.Module:
+        return self.heads[_key(name)]
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
+
+    def see(self, images: Tensor) -> Tensor:
+        """(n, rows, columns, 4) in 0..255, to embeddings at every second pixel, channels last."""
+        maps = self.embed(self.trunk((images.permute(0, 3, 1, 2) - 120.0) / 60))
+        return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(0, 2, 3, 1)
+
+    def judge(self, name: str, features: Tensor, embedding: Tensor, prior: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logit of success; the discounted next value; and that value's part due to the action."""
+        correction, advantage = self.head(name)(features, embedding)
+        future = TYPICAL_FUTURE + 3 * self.state_value(features[:, -SHARED:])[:, 0] + advantage
+        return prior + correction, future + prior if name == PUSH else future, advantage
+
+
+def _key(name: str) -> str:
+    return f"for_{name}"  # A tool may be called 'train' or 'keys', which modules already have.
+
+
+def _zeroed(layer: nn.Linear) -> nn.Linear:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

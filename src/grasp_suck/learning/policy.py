@@ -1,0 +1,76 @@
+"""Acting with a Q network."""
+
+import math
+
+import numpy as np
+import torch
+
+from grasp_suck.actions import PUSH, Action, Attempt, Situation
+from grasp_suck.config import Config, Learning
+from grasp_suck.learning.choice import Values, choose, explore, q_value
+from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.network import QNetwork
+
+BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in a training crop.
+CHUNK = 2048  # Actions at a time, which keeps the heads' work in the CPU's cache.
+
+
+@torch.inference_mode()
+def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
+    """The value of every open action."""
+    found = survey.options()
+    if not found:
+        return {}
+    # Only the part of the bin that holds objects goes through the trunk.
+    pixels = survey.scene.pixels()
+    low, high = pixels.min(0) // 4 * 4, pixels.max(0) + 1
+    image = np.pad(survey.scene.image, ((BORDER, BORDER), (BORDER, BORDER), (0, 0)), "edge")
+    image = image[low[0] : high[0] + 2 * BORDER, low[1] : high[1] + 2 * BORDER]
+    maps = network.see(network.tensor(image[None]))[0]
+    embeddings = maps.reshape(-1, maps.shape[2])
+    values = {}
+    for head, options in found.items():
+        cells = (options.rows - low[0] + BORDER) // 2 * maps.shape[1] + (options.columns - low[1] + BORDER) // 2
+        inputs = (network.tensor(array).split(CHUNK) for array in (options.features, cells, options.prior))
+        judged = [
+            network.judge(head, features, embeddings.index_select(0, where), prior)
+            for features, where, prior in zip(*inputs, strict=True)
+        ]
+        logit, future, _ = (torch.cat(column) for column in zip(*judged, strict=True))
+        probability = None if head == PUSH else logit.sigmoid().cpu().numpy()
+        q = q_value(probability, future.cpu().numpy())
+        values[head] = Values(options, np.zeros_like(q) if probability is None else probability, q)
+    return values
+
+
+def exploration_rate(experience: int, settings: Learning) -> float:
+    """It follows all the attempts that the model has learned from, not the episode or the run."""
+    decay = math.exp(-experience / settings.exploration_attempts)
+    return settings.exploration_end + (settings.exploration_start - settings.exploration_end) * decay
+
+
+class Policy:
+    """Greedy, with frozen weights, unless it is given a rate to explore at."""
+
+    def __init__(self, network: QNetwork, config: Config) -> None:
+        self.network, self.config = network, config
+        self.values: dict[str, Values] = {}  # Behind the latest decision.
+
+    def decide(
+        self, situation: Situation, exploration: float = 0.0, rng: np.random.Generator | None = None
+    ) -> tuple[Action | None, dict[str, Values]]:
+        if situation.heightmap.is_empty:
+            return None, {}
+        survey = Survey(situation, self.config)
+        values = action_values(self.network, survey)
+        action = choose(survey, values, self.config)
+        if action and rng and rng.random() < exploration:
+            action = explore(survey, values, str(rng.choice(list(values))), rng)
+        return action, values
+
+    def act(self, situation: Situation) -> Action | None:
+        action, self.values = self.decide(situation)
+        return action
+
+    def remember(self, attempt: Attempt) -> None:
+        pass

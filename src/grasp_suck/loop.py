@@ -1,0 +1,99 @@
+"""The one pick loop: for training, evaluation and demonstration, in one process or over ROS."""
+
+import enum
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Protocol
+
+from grasp_suck.actions import Action, Attempt, Outcome, Situation
+from grasp_suck.cell.cell import Cell
+from grasp_suck.errors import DeviceFault
+
+
+class Ending(enum.StrEnum):
+    EMPTY = "empty"
+    STUCK = "stuck"  # Objects remain, and nothing is worth trying.
+    BUDGET = "budget"
+    STOPPED = "stopped"
+
+
+class Agent(Protocol):
+    def act(self, situation: Situation) -> Action | None: ...
+
+    def remember(self, attempt: Attempt) -> None:
+        """Returns once the attempt is stored."""
+
+
+class Observer:
+    """Override what you need. An attempt is reported only after the agent has stored it."""
+
+    def on_start(self, episode: str) -> None:
+        pass
+
+    def may_continue(self) -> bool:
+        """Asked before each decision, with the arm at home."""
+        return True
+
+    def on_action(self, situation: Situation, action: Action) -> None:
+        pass
+
+    def on_attempt(self, attempt: Attempt) -> None:
+        pass
+
+    def on_end(self, ending: Ending) -> None:
+        pass
+
+
+def run_episode(cell: Cell, agent: Agent, observers: Sequence[Observer], budget: int) -> Ending:
+    """Works on one bin. A `DeviceFault` is recorded as an unknown outcome, then raised."""
+    episode = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    ending = Ending.STOPPED
+    for observer in observers:
+        observer.on_start(episode)
+    try:
+        ending = _work(cell, agent, observers, budget, episode)
+        return ending
+    finally:
+        for observer in observers:
+            observer.on_end(ending)
+
+
+def _work(
+    cell: Cell, agent: Agent, observers: Sequence[Observer], budget: int, episode: str
+) -> Ending:
+    cell.prepare()
+    situation = Situation(cell.observe(), cell.motions.mounted())
+    while not situation.heightmap.is_empty:
+        if budget <= 0:
+            return Ending.BUDGET
+        if not all(observer.may_continue() for observer in observers):
+            return Ending.STOPPED
+        started = time.perf_counter()
+        action = agent.act(situation)
+        if action is None:
+            return Ending.STUCK
+        seconds = {"decide": time.perf_counter() - started}
+        for observer in observers:
+            observer.on_action(situation, action)
+
+        outcome, detail, after, fault = Outcome.UNKNOWN, "", None, None
+        try:
+            started = time.perf_counter()
+            outcome, detail = cell.execute(action)
+            seconds["move"] = time.perf_counter() - started
+            after = situation.after(action, outcome, cell.observe())
+            seconds["look"] = time.perf_counter() - started - seconds["move"]
+        except DeviceFault as error:
+            sensed = f" (after {outcome}: {detail})" if "move" in seconds else ""
+            outcome, detail, fault = Outcome.UNKNOWN, f"{error}{sensed}", error
+
+        attempt = Attempt(situation, action, outcome, after, episode, detail, seconds)
+        agent.remember(attempt)
+        for observer in observers:
+            observer.on_attempt(attempt)
+        if fault:
+            raise fault
+        assert after is not None
+        situation, budget = after, budget - 1
+    return Ending.EMPTY

@@ -1,0 +1,202 @@
+"""Reads saved frames, clouds and calibrations."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from grasp_suck.arrays import Array, Pose
+from grasp_suck.config import Config
+from grasp_suck.errors import InputError
+from grasp_suck.files import read_bytes, read_mapping, read_text
+from grasp_suck.perception.frame import (
+    MAX_PIXELS,
+    MAX_POINTS,
+    Capture,
+    Cloud,
+    Frame,
+    Intrinsics,
+    check_rigid,
+)
+from grasp_suck.perception.projection import project
+
+CLOUD_SUFFIXES = (".pcd", ".ply")
+MAX_CLOUD_BYTES = 1_000_000_000
+
+
+def load_frame(color: Path, depth: Path, config: Config) -> Frame:
+    camera = config.camera
+    if not (camera.intrinsics and camera.pose):
+        raise InputError("a frame needs --intrinsics and --camera-pose, or both in --config")
+    return Frame(
+        load_color(color),
+        load_depth(depth, camera.depth_scale),
+        load_intrinsics(camera.intrinsics),
+        load_pose(camera.pose),
+    )
+
+
+def load_background(config: Config, like: Capture) -> Array | None:
+    """The height of the empty bin, from a depth file or cloud taken by the same camera."""
+    path = config.camera.background
+    if path is None:
+        return None
+    empty: Capture
+    if path.suffix.lower() in CLOUD_SUFFIXES:
+        empty = load_cloud(path, like.T_base_camera)
+    else:
+        depth = load_depth(path, config.camera.depth_scale)
+        if isinstance(like, Frame):
+            if depth.shape != like.depth.shape:
+                raise InputError(f"the background {path} has another size than the depth image")
+            intrinsics = like.intrinsics
+        elif config.camera.intrinsics:
+            intrinsics = load_intrinsics(config.camera.intrinsics)
+        else:
+            raise InputError(f"the background {path} is a depth image, so it needs intrinsics")
+        empty = Frame(np.zeros((*depth.shape, 3), np.uint8), depth, intrinsics, like.T_base_camera)
+    try:
+        return project(empty, config.workspace)[1]
+    except InputError as error:
+        raise InputError(f"in the background {path}, {error}") from error
+
+
+def load_color(path: Path) -> Array:
+    image = _open_image(path)
+    if image.mode.startswith(("I", "F")):
+        raise InputError(f"{path} has one channel of 16 bits or more: is it the depth image?")
+    return np.asarray(image.convert("RGB"))
+
+
+def load_depth(path: Path, scale: float) -> Array:
+    """Metres. Integers are multiplied by `scale`; floats are metres already."""
+    if path.suffix.lower() == ".npy":
+        try:
+            values = np.lib.format.open_memmap(path, mode="r")
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"{path} is not a whole .npy array of numbers: {error}") from error
+        if values.size > MAX_PIXELS:
+            raise InputError(f"{path} has more than the limit of {MAX_PIXELS} pixels")
+        depth = np.asarray(values[..., 0] if values.shape[2:] == (1,) else values)
+    else:
+        depth = np.asarray(_open_image(path))
+    if depth.ndim != 2 or depth.dtype.kind not in "uif" or depth.dtype.itemsize < 2:
+        raise InputError(
+            f"{path} is not depth: it is {depth.dtype} of shape {depth.shape}, and depth is one "
+            "channel of 16-bit integers or floats"
+        )
+    return depth_in_metres(depth, scale)
+
+
+def depth_in_metres(depth: Array, scale: float) -> Array:
+    return np.multiply(depth, 1 if depth.dtype.kind == "f" else scale, dtype=np.float32)
+
+
+def _open_image(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            return image.copy()
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} has more than the limit of {MAX_PIXELS} pixels") from error
+    except (OSError, SyntaxError) as error:
+        raise InputError(f"cannot read the image {path}: {error}") from error
+
+
+def load_matrix(path: Path, size: int) -> Array:
+    """A square matrix as text, with spaces, commas, semicolons or brackets and # comments."""
+    text = re.sub(r"#.*", "", read_text(path))
+    words = re.sub(r'[,;\[\]"]', " ", text).replace("\N{MINUS SIGN}", "-").split()
+    try:
+        numbers = [float(word) for word in words]
+    except ValueError as error:
+        raise InputError(f"{path} is not a matrix of numbers: {error!s:.100}") from error
+    if len(numbers) != size * size:
+        hint = " (write decimals with a point)" if len(numbers) > size * size and "," in text else ""
+        raise InputError(f"{path} holds {len(numbers)} numbers, not {size}x{size}{hint}")
+    return np.reshape(numbers, (size, size))
+
+
+def format_matrix(matrix: Array) -> bytes:
+    text = io.BytesIO()
+    np.savetxt(text, matrix, "%.8f")
+    return text.getvalue()
+
+
+def load_pose(path: Path) -> Pose:
+    pose = load_matrix(path, 4)
+    try:
+        check_rigid(pose)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return pose
+
+
+def load_intrinsics(path: Path) -> Intrinsics:
+    """From a 3x3 matrix, a camera_calibration file, or a CameraInfo saved by `rostopic echo`."""
+    if not re.search(r"^[ \t]*\w+[ \t]*:", read_text(path), re.MULTILINE):
+        return Intrinsics.from_matrix(load_matrix(path, 3))
+    info = read_mapping(path)
+    try:
+        if "camera_matrix" in info:
+            matrix = info["camera_matrix"]["data"]
+            distortion = info.get("distortion_coefficients", {}).get("data", ())
+            size = info["image_width"], info["image_height"]
+        else:
+            matrix, distortion, size = info["K"], info.get("D", ()), (info["width"], info["height"])
+        return camera_info_intrinsics(matrix, distortion, info.get("distortion_model", ""), size)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not a usable camera_info file: {cause}") from error
+
+
+def camera_info_intrinsics(
+    matrix: list[float], distortion: list[float], model: str, size: tuple[int, int]
+) -> Intrinsics:
+    coefficients = tuple(map(float, distortion))
+    if any(coefficients) and (model == "equidistant" or len(coefficients) not in (4, 5, 8)):
+        raise InputError("only plumb_bob and rational_polynomial distortion can be undone")
+    return Intrinsics.from_matrix(np.array(matrix, float), coefficients, (int(size[0]), int(size[1])))
+
+
+def load_cloud(path: Path, T_base_camera: Pose) -> Cloud:
+    """A PCD or PLY file, ASCII or binary, in metres in the camera's frame."""
+    import open3d  # Takes over a second, and only cloud files need it.
+
+    declared = _declared_points(path)
+    with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
+        cloud = open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
+    points = np.asarray(cloud.points, np.float32)
+    if len(points) != declared:
+        raise InputError(f"{path} is cut off or damaged: {len(points)} of {declared} points read")
+    colors = np.asarray(cloud.colors) if cloud.has_colors() else np.full(points.shape, 0.5)
+    return Cloud(points, np.rint(colors * 255).astype(np.uint8), T_base_camera)
+
+
+def _declared_points(path: Path) -> int:
+    """The header's point count. Open3D pads a cut-off file with zeros, so that is checked here."""
+    if path.suffix.lower() not in CLOUD_SUFFIXES:
+        raise InputError(f"{path} is neither a .pcd nor a .ply file")
+    content = read_bytes(path, MAX_CLOUD_BYTES)
+    end = re.search(rb"^(DATA \w+|end_header)[ \r]*\n", content[:65536], re.MULTILINE)
+    count = re.search(rb"^(?:POINTS|element vertex) (\d+)", content[:65536], re.MULTILINE)
+    if not (end and count):
+        raise InputError(f"{path} has no PCD or PLY header")
+    points, header, body = int(count[1]), content[: end.end()], content[end.end() :]
+    if points > MAX_POINTS:
+        raise InputError(f"{path} has more than the limit of {MAX_POINTS} points")
+    if re.search(rb"^(DATA|format) ascii", header, re.MULTILINE):
+        whole = body.rstrip().count(b"\n") + 1 >= points
+    elif header.startswith(b"ply"):
+        sizes = {b"char": 1, b"int8": 1, b"short": 2, b"int16": 2, b"double": 8, b"float64": 8}
+        vertex = header.split(b"element vertex")[1].split(b"\nelement")[0]
+        types = re.findall(rb"^property u?(\w+)", vertex, re.MULTILINE)
+        whole = len(body) >= points * sum(sizes.get(name, 4) for name in types)
+    else:
+        whole = True  # Open3D itself rejects short binary PCD data.
+    if not whole:
+        raise InputError(f"{path} is cut off: its header promises {points} points")
+    return points

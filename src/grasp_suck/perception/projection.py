@@ -1,0 +1,108 @@
+"""Turns a frame or a cloud into a heightmap: the highest point in each cell."""
+
+import numpy as np
+from numba import njit
+
+from grasp_suck.arrays import Array
+from grasp_suck.config import Workspace
+from grasp_suck.errors import InputError
+from grasp_suck.perception.foreground import find_objects
+from grasp_suck.perception.frame import Capture, Frame, pixel_rays
+from grasp_suck.perception.heightmap import Heightmap, to_counts
+
+BELOW_FLOOR = 0.03  # Points lower than this are false readings, as through glass.
+ABOVE_TOP = 0.1  # Points up to this far above the workspace are obstacles, not objects.
+MIN_SEEN = 0.25
+MIN_SEEN_IF_EMPTY = 0.5
+
+
+def make_heightmap(
+    capture: Capture, workspace: Workspace, background: Array | None = None
+) -> Heightmap:
+    """`background` is the empty bin's height, from `project`."""
+    color, height = project(capture, workspace)
+    objects = find_objects(height, workspace, background)
+    seen = np.mean(height <= workspace.z[1] - workspace.z[0])
+    if not objects.any() and seen < MIN_SEEN_IF_EMPTY:
+        raise InputError(
+            f"the camera sees only {seen:.0%} of the workspace, too little to call the bin empty"
+        )
+    return Heightmap.from_counts(color, to_counts(height), objects, workspace)
+
+
+def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
+    """Colour and height of each cell. Cells that no point falls in are NaN."""
+    T_grid_camera = capture.T_base_camera[:3].copy()
+    T_grid_camera[:, 3] -= workspace.x[0], workspace.y[0], workspace.z[0]
+    T_grid_camera[:2] /= workspace.resolution
+    top = workspace.z[1] - workspace.z[0]
+    height = np.full(workspace.shape, -BELOW_FLOOR, np.float32)
+    source = np.full(workspace.shape, -1, np.int64)
+    grid = (T_grid_camera.astype(np.float32), np.float32(top + ABOVE_TOP), height, source)
+    if isinstance(capture, Frame):
+        rays = pixel_rays(capture.intrinsics, capture.depth.shape)
+        _drop_depth(_frozen(capture.depth.reshape(-1)), rays, *grid)
+        colors = capture.color.reshape(-1, 3)
+    else:
+        _drop_points(_frozen(capture.points), *grid)
+        colors = capture.colors
+    height[source < 0] = np.nan
+    if (seen := float(np.mean(height <= top))) < MIN_SEEN:
+        raise InputError(_why_unseen(capture, workspace, seen))
+    return np.where(source[..., None] < 0, np.uint8(0), colors[source]), height
+
+
+def _frozen(values: Array) -> Array:
+    """One array type for the kernels, so that each is compiled once."""
+    view = np.ascontiguousarray(values, np.float32).view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(cache=True, inline="always")
+def _drop(
+    x: float, y: float, z: float, index: int, T: Array, top: float, height: Array, source: Array
+) -> None:
+    column = T[0, 0] * x + T[0, 1] * y + T[0, 2] * z + T[0, 3]
+    row = T[1, 0] * x + T[1, 1] * y + T[1, 2] * z + T[1, 3]
+    if 0 <= row < height.shape[0] and 0 <= column < height.shape[1]:
+        up = T[2, 0] * x + T[2, 1] * y + T[2, 2] * z + T[2, 3]
+        r, c = np.uint32(row), np.uint32(column)
+        if height[r, c] < up <= top:
+            height[r, c] = up
+            source[r, c] = index
+
+
+@njit(cache=True, nogil=True)
+def _drop_depth(
+    depth: Array, rays: Array, T: Array, top: float, height: Array, source: Array
+) -> None:
+    for index in range(len(depth)):
+        z = depth[index]
+        if z > 0:
+            _drop(rays[index, 0] * z, rays[index, 1] * z, z, index, T, top, height, source)
+
+
+@njit(cache=True, nogil=True)
+def _drop_points(points: Array, T: Array, top: float, height: Array, source: Array) -> None:
+    for index in range(len(points)):
+        _drop(points[index, 0], points[index, 1], points[index, 2], index, T, top, height, source)
+
+
+def _why_unseen(capture: Capture, workspace: Workspace, seen: float) -> str:
+    ranges = np.linalg.norm(capture.cloud().points, axis=1)
+    ranges = ranges[np.isfinite(ranges) & (ranges > 0)]
+    if not len(ranges):
+        return "the depth has no readings at all"
+    measured = float(np.median(ranges))
+    centre = np.array([*workspace.centre, workspace.z[0]])
+    expected = float(np.linalg.norm(centre - capture.T_base_camera[:3, 3]))
+    advice = (
+        "check the workspace and the camera pose"
+        if 1 / 3 < measured / max(expected, 1e-6) < 3
+        else "check the depth unit (depth scale), then the workspace and the camera pose"
+    )
+    return (
+        f"the camera sees {seen:.0%} of the workspace, which is {expected:.3g} m away, "
+        f"while the median reading is {measured:.3g} m: {advice}"
+    )

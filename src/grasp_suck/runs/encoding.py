@@ -1,0 +1,50 @@
+"""Attempts as rows of JSON, and heightmaps as lossless bytes."""
+
+import json
+import zlib
+from dataclasses import asdict
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from grasp_suck.actions import Action, Setback, Situation
+from grasp_suck.config import Workspace
+from grasp_suck.perception.heightmap import Heightmap
+
+_ACTION = TypeAdapter(Action)
+_SETBACKS = TypeAdapter(tuple[Setback, ...])
+BYTES_PER_CELL = 6
+
+
+def pack_heightmap(heightmap: Heightmap) -> bytes:
+    """Planes of red, green, blue, the heights' low and high bytes, and the object mask."""
+    heights = heightmap.counts.astype("<i2")[..., None].view(np.uint8)
+    planes = np.dstack([heightmap.color, heights, heightmap.objects]).transpose(2, 0, 1)
+    return zlib.compress(planes.tobytes(), 1)
+
+
+def unpack_heightmap(workspace_json: str, packed: bytes) -> Heightmap:
+    workspace = Workspace.model_validate_json(workspace_json)
+    rows, columns = workspace.shape
+    content = zlib.decompressobj().decompress(packed, BYTES_PER_CELL * rows * columns + 1)
+    cells = np.frombuffer(content, np.uint8).reshape(BYTES_PER_CELL, rows, columns).transpose(1, 2, 0)
+    counts = cells[..., 3:5].copy().view("<i2")[..., 0]
+    return Heightmap.from_counts(cells[..., :3].copy(), counts, cells[..., 5] > 0, workspace)
+
+
+def dump_action(action: Action) -> str:
+    return json.dumps(asdict(action))
+
+
+def load_action(text: str) -> Action:
+    return _ACTION.validate_python(json.loads(text))
+
+
+def dump_context(situation: Situation) -> str:
+    setbacks = [asdict(setback) for setback in situation.setbacks]
+    return json.dumps({"mounted": situation.mounted, "setbacks": setbacks, "pushes": situation.pushes})
+
+
+def load_situation(heightmap: Heightmap, context: str) -> Situation:
+    values = json.loads(context)
+    return Situation(heightmap, values["mounted"], _SETBACKS.validate_python(values["setbacks"]), values["pushes"])
