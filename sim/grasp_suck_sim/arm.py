@@ -5,11 +5,11 @@ flange on a spring. Travel through free space with nothing in the tool is skippe
 """
 
 import math
-from pathlib import Path
 
 import numpy as np
 
 from grasp_suck.arrays import Array, Pose
+from grasp_suck.assets import URDF
 from grasp_suck.cell import kinematics
 from grasp_suck.cell.changer import slot_of
 from grasp_suck.config import Cup
@@ -17,7 +17,6 @@ from grasp_suck.errors import DeviceFault
 from grasp_suck_sim.tools import OPEN_READING, CupBody, GripperBody
 from grasp_suck_sim.world import TIME_STEP, World
 
-URDF = Path(__file__).with_name("assets") / "irb1660id.urdf"
 ACCELERATION = 3.0
 NEAR = 0.003
 DOCKED = 0.002
@@ -33,6 +32,7 @@ class SimArm:
         self._shortfall = np.zeros(3)  # Where contact stopped the tool, less where it was sent.
         self._seats = {name: kinematics.forward(np.radians(slot_of(config, name).seated)) for name in config.tools}
         self._disturbed = False
+        self.shown_joints = self._joints  # Unlike `state`, these change during a watched move.
         self.tool: CupBody | GripperBody | None = None
         self.body = -1
 
@@ -100,7 +100,7 @@ class SimArm:
             tool.aim(positions[index], turns[index])
             tool.step()
             self._disturbed = True
-            if self._world.gui:
+            if self._world.watched:
                 self._show(kinematics.inverse(path[index], self._joints))
             if not rising and tool.blocked:
                 self._shortfall = path[index, :3, 3] - flange[:3, 3]
@@ -121,7 +121,7 @@ class SimArm:
         self, tool: CupBody | GripperBody, positions: list[list[float]], turns: list[list[float]], index: int
     ) -> int:
         """Advances the tool while it is near nothing. Returns the first step still to simulate."""
-        if self._world.gui:
+        if self._world.watched:
             return index
         others = [*self._world.bodies.values(), *self._world.fixtures]
         top = max(self._world.bullet.getAABB(body)[1][2] for body in others) + 0.03
@@ -160,7 +160,8 @@ class SimArm:
             self.tool = kind(self._world, name, self._flange)
 
     def _show(self, joints: Array | None) -> None:
-        for index, angle in enumerate(() if joints is None else joints):
+        self.shown_joints = self.shown_joints if joints is None else joints
+        for index, angle in enumerate(self.shown_joints):
             self._world.bullet.resetJointState(self.body, index, angle)
 
 

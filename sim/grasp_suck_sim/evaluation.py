@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from grasp_suck.actions import PUSH, Attempt, Outcome
-from grasp_suck.config import Times
+from grasp_suck.config import Config, Times
+from grasp_suck.errors import InputError
+from grasp_suck.learning.baselines import HeuristicAgent, RandomAgent
 from grasp_suck.loop import Agent, Ending, Observer, run_episode
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
@@ -49,6 +51,17 @@ class Referee(Observer):
     def on_end(self, ending: Ending) -> None:
         self.result.ending = ending
         self.result.left = [item.family for i, item in enumerate(self._world.items) if i not in self._world.placed]
+
+
+def make_agent(policy: str, model: str | None, config: Config) -> Agent:
+    if policy != "learned":
+        if model:
+            raise InputError(f"the {policy} policy takes no --model")
+        return HeuristicAgent(config) if policy == "heuristic" else RandomAgent(config)
+    from grasp_suck.learning.models import load_model
+    from grasp_suck.learning.policy import Policy
+
+    return Policy(load_model(model, config), config)
 
 
 def run_bins(

@@ -4,6 +4,7 @@ import enum
 
 import numpy as np
 
+from grasp_suck.arrays import Pose
 from grasp_suck.cell.cell import Cell
 from grasp_suck.cell.changer import MountedTool
 from grasp_suck.cell.motions import Manipulator
@@ -11,6 +12,7 @@ from grasp_suck.config import Config
 from grasp_suck.perception.frame import Frame
 from grasp_suck_sim.arm import SimArm
 from grasp_suck_sim.camera import SimCamera
+from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.world import World
 
@@ -52,9 +54,11 @@ class Simulation:
         self.world.drop([self._draw(rng) for _ in range(count)], rng)
         self.arm.install(tool or self._tool)
 
+    def surfaces(self) -> list[tuple[Surface, Pose]]:
+        return self.world.surfaces() + (self.arm.tool.surfaces() if self.arm.tool else [])
+
     def capture(self) -> Frame:
-        surfaces = self.world.surfaces() + (self.arm.tool.surfaces() if self.arm.tool else [])
-        return self.camera.render(surfaces, np.random.default_rng([self._seed, self.world.steps]))
+        return self.camera.render(self.surfaces(), np.random.default_rng([self._seed, self.world.steps]))
 
     def cell(self) -> Cell:
         """The cell, with its devices called directly."""

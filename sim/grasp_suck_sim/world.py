@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +30,15 @@ PLACE_BIN = 0.5
 Placement = tuple[tuple[float, ...], tuple[float, ...]]  # Position and quaternion.
 
 
+def real_time() -> None:
+    time.sleep(TIME_STEP)
+
+
 class World:
     def __init__(self, config: Config, gui: bool = False) -> None:
         self.config, self.gui = config, gui
+        # Called after every step. While it is set, no travel is skipped and bodies have visuals.
+        self.watched: Callable[[], None] | None = real_time if gui else None
         self.bullet = Client(gui)
         self._scratch = tempfile.TemporaryDirectory(prefix="grasp_suck_")
         self.folder = Path(self._scratch.name)
@@ -120,8 +127,8 @@ class World:
     def step(self) -> None:
         self.bullet.stepSimulation()
         self.steps += 1
-        if self.gui:
-            time.sleep(TIME_STEP)
+        if self.watched:
+            self.watched()
 
     def rest(self, max_steps: int = 240) -> None:
         """Runs until nothing moves, then takes away what has left the pick bin."""
@@ -191,12 +198,12 @@ class World:
         shape = self.bullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=size / 2)
         body = self.bullet.createMultiBody(0, shape, -1, centre, useMaximalCoordinates=True)
         self.bullet.changeDynamics(body, -1, lateralFriction=BIN_FRICTION)
-        if self.gui:
+        if self.watched:
             self.bullet.changeVisualShape(body, -1, rgbaColor=[*np.divide(color, 255), 1])
         self.fixtures.append(body)
 
     def _visual(self, item: Item) -> int:
-        if not self.gui:
+        if not self.watched:
             return -1
         faces = np.concatenate([part[ConvexHull(part).simplices] for part in item.parts])
         corners = np.concatenate([faces, faces[:, ::-1]]).reshape(-1, 3)  # Both windings.

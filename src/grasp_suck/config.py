@@ -4,6 +4,7 @@ Lengths are in metres, times in seconds and angles in degrees. The frame is the 
 """
 
 import difflib
+import functools
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -59,7 +60,7 @@ class Box(Section):
 class Workspace(Box):
     """The inside of the pick bin. z starts at its floor; all around it counts as wall."""
 
-    x: Span = (0.714, 1.086)
+    x: Span = (0.594, 0.966)
     y: Span = (-0.486, -0.114)
     z: Span = (0.0, 0.28)
     wall_height: NonNegativeFloat = 0.12
@@ -161,7 +162,7 @@ class Policy(Section):
 
 class Learning(Section):
     discount: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    trunk_rate: NonNegativeFloat = 1e-4
+    trunk_rate: NonNegativeFloat = 5e-5
     head_rate: PositiveFloat = 1e-3
     batch_size: Annotated[int, Field(ge=2, le=1024)] = 16
     updates_per_attempt: NonNegativeInt = 2
@@ -187,6 +188,7 @@ class Camera(Section):
     depth_topic: str = "camera/aligned_depth_to_color/image_raw"
     info_topic: str = "camera/color/camera_info"
     cloud_topic: str | None = None  # In place of the three above.
+    base_frame: str = "base_link"  # Without `pose`, TF gives the camera's pose in this frame.
     timeout: PositiveFloat = 5
 
 
@@ -207,6 +209,7 @@ class Robot(Section):
     dialect: Literal["auto", "with_id", "without_id"] = "auto"
     vacuum_port: str = "/dev/ttyvacuum"
     lamp_port: str = "/dev/ttylight"
+    valve_seconds: Annotated[float, Field(ge=0, le=5)] = 0.5  # For the vacuum or the fingers to act.
 
 
 class Limits(Section):
@@ -243,6 +246,9 @@ class Config(Section):
     def _check_tools(self) -> Self:
         if not self.tools or {"push", "none"} & set(self.tools):
             raise ValueError("tools: list at least one, and call none of them 'push' or 'none'")
+        clear = max(self.workspace.z[1] - self.workspace.z[0], self.workspace.wall_height)
+        if self.motion.travel_height < clear:
+            raise ValueError(f"motion.travel_height must clear the workspace and its walls ({clear:g} m)")
         return self
 
     def changed(self, changes: dict[str, Any], source: Path | None = None) -> "Config":
@@ -261,10 +267,37 @@ class Config(Section):
         return self.changed({"tools": {name: None for name in self.tools if name not in names}})
 
 
-def load_config(path: Path | None, base: Config | None = None) -> Config:
-    """The defaults, or `base`, with a YAML file's values on top."""
+def load_config(path: Path | str | None, base: Config | None = None, whole: bool = False) -> Config:
+    """The defaults, or `base`, with a YAML file's values on top. A `whole` file lists every tool."""
     base = base or Config()
-    return base.changed(read_mapping(path), path) if path else base
+    if path is None:
+        return base
+    values = read_mapping(Path(path))
+    if whole and isinstance(values.get("tools"), dict):
+        base = base.model_copy(update={"tools": {}})
+    config = base.changed(values, Path(path))
+    if config.sim.objects not in ("train", "novel", base.sim.objects):
+        folder = Path(path).absolute().parent / Path(config.sim.objects).expanduser()
+        config = config.changed({"sim": {"objects": str(folder)}})
+    return config
+
+
+def load_robot_config(path: Path | None) -> Config:
+    """A real cell states its own geometry: the defaults describe the simulated one."""
+    if path is None:
+        raise InputError("a real cell needs a configuration; start from config/robot.yaml")
+    config, stated = load_config(path), read_mapping(path)
+    needed = [("workspace", key) for key in ("x", "y", "z", "wall_height")]
+    needed += [("motion", "home"), ("motion", "place")]
+    own = ("length", "slot") if len(config.tools) > 1 else ("length",)
+    keys = [*needed, *(("tools", name, key) for name in config.tools for key in own)]
+    missing = [
+        ".".join(key) for key in keys
+        if functools.reduce(lambda values, step: (values or {}).get(step), key, stated) is None
+    ]  # fmt: skip
+    if missing:
+        raise InputError(f"{path}: a real cell must set {', '.join(missing)}")
+    return config
 
 
 def _merged(base: Any, changes: Any) -> Any:

@@ -1,14 +1,13 @@
 """The devices together: look into the bin, and carry one action through to its outcome."""
 
-import time
-
 from grasp_suck.actions import Action, Outcome, Primitive
-from grasp_suck.arrays import Array, Pose
+from grasp_suck.arrays import Array
 from grasp_suck.cell.devices import Camera, Fingers, Vacuum
 from grasp_suck.cell.inspection import HELD_SHARE, held_share, inspection_poses
 from grasp_suck.cell.motions import Motions
 from grasp_suck.config import Config, Cup, Gripper
 from grasp_suck.errors import DeviceFault, InputError, Refused
+from grasp_suck.perception.frame import Capture
 from grasp_suck.perception.heightmap import Heightmap
 from grasp_suck.perception.loading import load_background
 from grasp_suck.perception.projection import make_heightmap
@@ -27,11 +26,11 @@ class Cell:
         self.config, self.motions, self.camera = config, motions, camera
         self._vacuum, self._fingers, self._dry_run = vacuum, fingers, dry_run
         self._background: Array | None = None
-        self._T_base_camera: Pose | None = None
-        self.frame_arrival = 0.0  # time.monotonic() of the last heightmap's frame.
+        self.seen: Capture | None = None  # Behind the latest heightmap.
 
     def prepare(self) -> None:
         """Brings the arm home. What an interrupted attempt left in the tool goes to the place bin."""
+        self._vacuum.read()  # A valve that does not answer must be found before the arm moves.
         try:
             if self.motions.mounted() and not self.motions.at_home():
                 self.motions.go_place()
@@ -42,10 +41,8 @@ class Cell:
             raise DeviceFault(f"arm: no safe way home ({refusal}); jog it clear") from refusal
 
     def observe(self) -> Heightmap:
-        capture = self.camera.capture()
-        self.frame_arrival = time.monotonic()
-        self._T_base_camera = capture.T_base_camera
         try:
+            self.seen = capture = self.camera.capture()
             if self._background is None:
                 self._background = load_background(self.config, capture)
             return make_heightmap(capture, self.config.workspace, self._background)
@@ -64,6 +61,8 @@ class Cell:
             self.motions.go_home()
         except Refused as refusal:
             raise DeviceFault(f"arm: {refusal}") from refusal
+        except InputError as error:
+            raise DeviceFault(f"camera: {error}") from error
         return outcome, detail
 
     def _finish(self, action: Action) -> tuple[Outcome, str]:
@@ -83,9 +82,9 @@ class Cell:
         return readings[-1] >= cup.hold_threshold, f"vacuum {readings}"
 
     def _carry_gripped(self, gripper: Gripper) -> tuple[bool, str]:
-        assert self._T_base_camera is not None, "an action follows an observation"
+        assert self.seen is not None, "an action follows an observation"
         shares = []
-        for tip in inspection_poses(self.config, self._T_base_camera):
+        for tip in inspection_poses(self.config, self.seen.T_base_camera):
             self.motions.go_inspect(tip)
             shares.append(round(held_share(self.camera.capture(), tip, gripper), 3))
             if shares[-1] < HELD_SHARE:

@@ -32,8 +32,7 @@ def inspection_poses(config: Config, T_base_camera: Pose) -> list[Pose]:
 def held_share(capture: Capture, tip: Pose, gripper: Gripper) -> float:
     """Of the points around the fingertips, the share that closed, empty fingers do not explain."""
     T_tip_camera = np.linalg.inv(tip) @ capture.T_base_camera
-    points = capture.cloud().points
-    points = points[abs(points[:, 2] - np.linalg.inv(T_tip_camera)[2, 3]) < gripper.span]
+    points = capture.cloud(nearer_than=np.linalg.inv(T_tip_camera)[2, 3] + gripper.span).points
     x, y, z = (points @ T_tip_camera[:3, :3].T + T_tip_camera[:3, 3]).T
     near = (abs(x) < gripper.span / 2 + MARGIN) & (abs(y) < gripper.span / 2)
     near &= (z > 3 * MARGIN - gripper.finger_length) & (z < 0.02)

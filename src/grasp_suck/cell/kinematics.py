@@ -36,15 +36,21 @@ def tool_orientation(yaw: float, axis: Array | tuple[float, ...] = (0, 0, 1)) ->
     return lean @ rotation(2, yaw) @ DOWN
 
 
-def forward(joints: Array) -> Pose:
-    """The flange's pose in the base frame."""
+def link_poses(joints: Array) -> list[Pose]:
+    """Links 1 to 6 and then the flange, in the base frame."""
     offsets = ((0, 0, 0), (SHOULDER_OUT, 0, SHOULDER_UP), (0, 0, UPPER_ARM), (0, 0, ELBOW_UP),
                (FOREARM, 0, 0), (WRIST, 0, 0))  # fmt: skip
-    orientation, position = np.eye(3), np.zeros(3)
+    orientation, position, poses = np.eye(3), np.zeros(3), []
     for axis, offset, angle in zip((2, 1, 1, 0, 1, 0), offsets, joints, strict=True):
         position = position + orientation @ offset
         orientation = orientation @ rotation(axis, angle)
-    return make_pose(orientation @ rotation(1, math.pi / 2), position)
+        poses.append(make_pose(orientation, position))
+    return [*poses, make_pose(orientation @ rotation(1, math.pi / 2), position)]
+
+
+def forward(joints: Array) -> Pose:
+    """The flange's pose in the base frame."""
+    return link_poses(joints)[-1]
 
 
 def inverse(flange: Pose, near: Array) -> Array | None:
@@ -80,5 +86,9 @@ def interpolate(start: Pose, goal: Pose, shares: Array) -> Array:
     poses = np.tile(goal, (len(shares), 1, 1))
     poses[:, :3, 3] = start[:3, 3] + shares[:, None] * (goal[:3, 3] - start[:3, 3])
     if abs(turn).max() > 1e-6:
-        poses[:, :3, :3] = start[:3, :3] @ [cv2.Rodrigues(turn * share)[0] for share in shares]
+        angle = float(np.linalg.norm(turn))
+        cross = np.cross(np.eye(3), turn[:, 0] / angle)
+        angles = angle * shares[:, None, None]
+        turns = np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
+        poses[:, :3, :3] = start[:3, :3] @ turns
     return poses

@@ -1,6 +1,7 @@
 """Policies that do not learn."""
 
 import math
+import zlib
 
 import numpy as np
 
@@ -38,14 +39,16 @@ class HeuristicAgent:
 class RandomAgent:
     """A random tool at a random object pixel and angle, with no masks."""
 
-    def __init__(self, config: Config, seed: int) -> None:
-        self._config, self._rng = config, np.random.default_rng(seed)
+    def __init__(self, config: Config) -> None:
+        self._config = config
 
     def act(self, situation: Situation) -> Action | None:
         survey = Survey(situation, self._config)
-        tool = str(self._rng.choice(list(self._config.tools)))
-        row, column = self._rng.choice(survey.scene.pixels())
-        yaw = self._rng.uniform(-math.pi / 2, math.pi / 2)
+        # Seeded by the frame's noise, so that a bin's result does not depend on the bins before it.
+        rng = np.random.default_rng(zlib.crc32(situation.heightmap.counts) + len(situation.setbacks))
+        tool = str(rng.choice(list(self._config.tools)))
+        row, column = rng.choice(survey.scene.pixels())
+        yaw = rng.uniform(-math.pi / 2, math.pi / 2)
         return survey.action(tool, survey.at(tool, (row, column), yaw, masked=False), 0)
 
     def remember(self, attempt: Attempt) -> None:

@@ -10,7 +10,7 @@ import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -34,6 +34,7 @@ MARGIN = 1.0  # By which a demonstrated action should lead (DQfD, Hester et al. 
 MARGIN_WEIGHT = 0.05
 MAX_Q = 100.0
 SETTLED = 600  # Attempts. A model with more experience than this learns more slowly.
+ANCHOR = 2.0
 DIRECT_RATE = 5  # The linear part of a head can take larger steps than its hidden layers.
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,10 @@ class Learner:
         self.memory = Memory(self._settings.capacity, self._settings.priority_alpha)
         self.updates = self.rejected = 0
         self.pace = 1 / math.sqrt(1 + network.experience / SETTLED)  # Scales the learning rates.
+        self.anneal = 1.0  # So does this.
         self._rng = np.random.default_rng(seed)
+        self._start = {name: value.detach().clone() for name, value in self.online.named_parameters()}
+        self._stiffness = ANCHOR / self.pace
         self._optimizer = self._new_optimizer()
 
     def update(self, newest: bool = True, refresh: bool = True) -> float:
@@ -73,13 +77,14 @@ class Learner:
 
         self._optimizer.zero_grad()
         loss.backward()
+        self._pull_to_start()
         norm = torch.nn.utils.clip_grad_norm_(self.online.parameters(), 2.0, foreach=True)
         self.updates += 1
         if not (norm.isfinite() and judged.q.abs().max() < MAX_Q):
             self._reject()
             return math.nan
         for group in self._optimizer.param_groups:
-            group["lr"] = group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
+            group["lr"] = self.anneal * group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
         before = [parameter.detach().clone() for parameter in self.online.parameters()]
         self._optimizer.step()
         steps = torch._foreach_sub(list(self.online.parameters()), before)
@@ -110,18 +115,21 @@ class Learner:
     def save(self, path: Path, experience: int, **header: Any) -> None:
         table, names = self.memory.table, self._parameter_names()
         tensors = models.prefixed("online.", self.online.state_dict())
+        tensors |= models.prefixed("start.", self._start)
         tensors |= {f"memory.{key}": torch.from_numpy(table[key].copy()) for key in _SAVED}
         for parameter, state in self._optimizer.state.items():
             tensors |= models.prefixed(f"optimizer.{names[parameter]}.", state)
         models.save_model(
             path, self.target, experience, tensors, updates=self.updates, rejected=self.rejected,
-            pace=self.pace, rng=self._rng.bit_generator.state, **header,
+            rng=self._rng.bit_generator.state, **header,
         )  # fmt: skip
 
     def restore(self, header: dict[str, Any], tensors: models.Tensors) -> None:
         """Takes up a checkpoint. The memory must hold its entries already."""
         self.online.load_state_dict(models.unprefixed("online.", tensors), strict=False)
-        self.updates, self.rejected, self.pace = header["updates"], header["rejected"], header["pace"]
+        for name, value in models.unprefixed("start.", tensors).items():
+            self._start[name].copy_(value)
+        self.updates, self.rejected = header["updates"], header["rejected"]
         self._rng.bit_generator.state = header["rng"]
         for parameter, name in self._parameter_names().items():
             if state := models.unprefixed(f"optimizer.{name}.", tensors):
@@ -163,6 +171,18 @@ class Learner:
         values = sorted(action_values(self.online, survey).items(), key=lambda pair: -pair[1].q.max())
         return [Sample.of(survey, head, own.options, int(own.q.argmax())) for head, own in values]
 
+    def _pull_to_start(self) -> None:
+        """A Gaussian prior on the weights, about where they began. It fades as the memory grows.
+
+        A few hundred outcomes are easily learned by heart, and the best of 30,000 actions is
+        then often one whose value is a fluke.
+        """
+        used = [(p, self._start[name]) for name, p in self.online.named_parameters() if p.grad is not None]
+        with torch.no_grad():
+            moved = torch._foreach_sub([p for p, _ in used], [start for _, start in used])
+            gradients = [cast(Tensor, p.grad) for p, _ in used]
+            torch._foreach_add_(gradients, moved, alpha=2 * self._stiffness / len(self.memory))
+
     def _reject(self) -> None:
         self.rejected += 1
         log.warning("update %d diverged; going on from the weights that act", self.updates)
@@ -182,7 +202,7 @@ class Learner:
             {"params": rest, "base": head_rate, "paced": True},
             {"params": direct, "base": DIRECT_RATE * head_rate, "paced": False},
         ]
-        return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
+        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
 
 
 _SAVED = ("number", "error", "next_value", "refreshed")

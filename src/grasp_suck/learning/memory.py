@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grasp_suck.actions import Attempt, Outcome
 from grasp_suck.arrays import Array
 from grasp_suck.learning.samples import Sample
 
@@ -23,6 +24,13 @@ class Entry:
     has_next: bool = True
     sample: Sample | None = None  # Made when first drawn, so that resuming is quick.
     rivals: list[Sample] | None = None  # What the network preferred to a demonstration.
+
+    @classmethod
+    def of(cls, number: int, attempt: Attempt) -> "Entry | None":
+        """None for an unknown outcome, which is never learned from."""
+        if attempt.outcome is Outcome.UNKNOWN:
+            return None
+        return cls(number, attempt.action.head, attempt.action.demonstrated, attempt.after is not None)
 
 
 class Memory:
@@ -65,6 +73,14 @@ class Memory:
         self._table[slot] = (entry.number, head, error, np.nan, refreshed)
         self.newest = slot
         return slot
+
+    def discard(self, number: int) -> None:
+        kept = self.table["number"] != number
+        self.entries = [entry for entry, keep in zip(self.entries, kept, strict=True) if keep]
+        self._table = self._table[: len(kept)][kept]
+        self._demonstrations = sum(entry.demonstrated for entry in self.entries)
+        self.newest = int(self.table["number"].argmax()) if len(self) else -1
+        self._cursor = int(self.table["number"].argmin()) if len(self) else 0
 
     def probabilities(self) -> Array:
         """Heads share the draws by the square root of their size; within one, by priority."""

@@ -11,6 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from grasp_suck import assets
 from grasp_suck.actions import PUSH
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError
@@ -20,7 +21,6 @@ from grasp_suck.learning.network import QNetwork
 from grasp_suck.runs.folder import checkpoints
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "assets" / "model.safetensors"
 SCRATCH = "scratch"
 ACTING = "acting."
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNet
                     "'scratch' needs the ImageNet weights timm/densenet121.tv_in1k from "
                     f"huggingface.co, which could not be fetched ({type(error).__name__})"
                 ) from error
-    path = Path(source or SHIPPED)
+    path = Path(source or assets.MODEL)
     if not path.exists():
         raise InputError(f"no model at {path}; give a model file, a run folder or '{SCRATCH}'")
     header, tensors = read_latest(path) if path.is_dir() else read_model(path)

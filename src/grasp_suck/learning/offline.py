@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from grasp_suck.learning.memory import Entry
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.learning.online import remembered
 from grasp_suck.learning.samples import judge_samples
-from grasp_suck.runs.folder import Run
+from grasp_suck.runs.folder import Run, RunWriter
 
 HELD_OUT_EVERY = 10  # Episodes. Attempts in one bin resemble each other, so they stay together.
 REFRESH_EVERY = 2
@@ -29,6 +29,7 @@ class OfflineFit:
         self._runs = runs
         self._starts = [0, *itertools.accumulate(run.count() for run in runs)]
         config = config.changed({"learning": {"capacity": max(self._starts[-1], 16)}})
+        self._config = config
         self.learner = Learner(network, config, self._fetch, seed)
         self._held_out: list[Entry] = []
         episodes: dict[str, int] = {}
@@ -45,13 +46,18 @@ class OfflineFit:
             raise InputError("the runs hold no attempts with a known outcome for these tools")
         self.experience = network.experience + len(self.learner.memory)
 
-    def train(self, steps: Iterable[int], updates: int) -> Iterable[float]:
-        """Yields each update's loss. The rates fall to zero along a cosine."""
-        pace = self.learner.pace
+    def train(self, output: RunWriter, steps: Collection[int]) -> None:
+        """The rates fall to zero along a cosine. `output` can then be used as a model, or trained on."""
+        learner = self.learner
         for step in steps:
-            self.learner.pace = pace * (1 + math.cos(math.pi * step / updates)) / 2
-            yield self.learner.update(newest=False, refresh=step % REFRESH_EVERY == 0)
-        self.learner.pace = 1.0
+            learner.anneal = (1 + math.cos(math.pi * step / len(steps))) / 2
+            loss = learner.update(newest=False, refresh=step % REFRESH_EVERY == 0)
+            output.log_update(learner.updates, 0, loss)
+        # Saved as the start of a new run: the memory's numbers mean nothing outside this fit.
+        learner.target.experience = self.experience
+        fresh = Learner(learner.target, self._config, self._fetch, 0)
+        fresh.updates = learner.updates
+        fresh.save(output.checkpoint_path(0, fresh.updates), self.experience, inherited=self.experience, attempts=0, owed=0)
 
     def held_out_report(self) -> dict[str, Any]:
         samples = [self.learner.sample(entry) for entry in self._held_out if entry.head != PUSH]

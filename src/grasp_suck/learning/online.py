@@ -28,7 +28,7 @@ class OnlineAgent:
     def __init__(self, run: RunWriter, config: Config, model: str | Path | None, seed: int) -> None:
         """A run that has checkpoints goes on from them, and `model` is not used."""
         self.run, self._config, self._seed = run, config, seed
-        self._inbox: deque[Entry] = deque()
+        self._inbox: deque[tuple[int, Entry | None, bool]] = deque()  # The last: a correction.
         self._store_lock = threading.Lock()
         self.attempts = run.count()
         self._saved_at = self._learned_to = self.attempts
@@ -68,17 +68,19 @@ class OnlineAgent:
         with self._store_lock:
             number = self.run.append(attempt)
             if number > self.attempts:
-                if attempt.outcome is not Outcome.UNKNOWN:
-                    action = attempt.action
-                    self._inbox.append(Entry(number, action.head, action.demonstrated, attempt.after is not None))
+                self._inbox.append((number, Entry.of(number, attempt), False))
                 self.attempts = number
             return number
 
-    def learn(self) -> bool:
-        """Makes one update if one is due, and says whether it did."""
+    def correct(self, number: int, outcome: str) -> None:
+        self.run.correct(number, outcome)
+        self._inbox.append((number, Entry.of(number, self.run.attempt(number)), True))
+
+    def learn(self) -> float | None:
+        """Makes one update if one is due, and returns its loss."""
         self._take_in()
         if self._owed <= 0 or not len(self.learner.memory):
-            return False
+            return None
         self._owed -= 1
         loss = self.learner.update()
         self.run.log_update(self.learner.updates, self._learned_to, loss)
@@ -87,7 +89,7 @@ class OnlineAgent:
             self.policy.network, self._spare = self._spare, self.policy.network
         if self._learned_to - self._saved_at >= self._config.learning.checkpoint_period:
             self.save()
-        return True
+        return loss
 
     def save(self) -> None:
         self._take_in()
@@ -98,22 +100,29 @@ class OnlineAgent:
         )  # fmt: skip
         self.run.prune_checkpoints()
 
+    def finish(self) -> None:
+        """Saves, unless the last checkpoint already has everything."""
+        self._take_in()
+        if not self.run.checkpoint_path(self._learned_to, self.learner.updates).exists():
+            self.save()
+
     def act(self, situation: Situation) -> Action | None:
         return self.decide(situation)[0]
 
     def remember(self, attempt: Attempt) -> None:
         self.store(attempt)
-        while self.learn():
+        while self.learn() is not None:
             pass
 
     def _take_in(self) -> None:
-        latest = self.attempts
         while self._inbox:
-            entry = self._inbox.popleft()
-            self.learner.memory.add(entry)
-            self._owed = min(self._owed + self._config.learning.updates_per_attempt, MAX_BACKLOG)
-            latest = max(latest, entry.number)
-        self._learned_to = latest
+            number, entry, is_correction = self._inbox.popleft()
+            self._learned_to = max(self._learned_to, number)
+            if is_correction:
+                self.learner.memory.discard(number)
+            if entry and entry.head in self.policy.network.kinds:
+                self.learner.memory.add(entry)
+                self._owed = min(self._owed + self._config.learning.updates_per_attempt, MAX_BACKLOG)
 
 
 def remembered(run: Run, config: Config) -> list[Entry]:

@@ -80,11 +80,11 @@ class Frame:
         if not (lens.size == (columns, rows) if lens.size else centred):
             raise InputError(f"the intrinsics are for another image size than {columns}x{rows}")
 
-    def cloud(self) -> "Cloud":
-        depth = self.depth.reshape(-1, 1)
-        seen = depth[:, 0] > 0
-        points = np.hstack([pixel_rays(self.intrinsics, self.depth.shape) * depth, depth])
-        return Cloud(points[seen], self.color.reshape(-1, 3)[seen], self.T_base_camera)
+    def cloud(self, nearer_than: float = np.inf) -> "Cloud":
+        seen = np.flatnonzero((self.depth > 0) & (self.depth < nearer_than))
+        depth = self.depth.reshape(-1, 1)[seen]
+        points = np.hstack([pixel_rays(self.intrinsics, self.depth.shape)[seen] * depth, depth])
+        return Cloud(points, self.color.reshape(-1, 3)[seen], self.T_base_camera)
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,9 @@ class Cloud:
         if self.points.shape[1:] != (3,) or self.colors.shape != self.points.shape:
             raise InputError("a cloud needs n x 3 points and n x 3 colours")
 
-    def cloud(self) -> "Cloud":
-        return self
+    def cloud(self, nearer_than: float = np.inf) -> "Cloud":
+        seen = self.points[:, 2] < nearer_than
+        return Cloud(self.points[seen], self.colors[seen], self.T_base_camera)
 
     def in_base(self) -> Array:
         return self.points @ self.T_base_camera[:3, :3].T + self.T_base_camera[:3, 3]

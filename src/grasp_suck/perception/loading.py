@@ -39,28 +39,33 @@ def load_frame(color: Path, depth: Path, config: Config) -> Frame:
 
 
 def load_background(config: Config, like: Capture) -> Array | None:
-    """The height of the empty bin, from a depth file or cloud taken by the same camera."""
+    """The height of the empty bin."""
+    empty = load_empty_bin(config, like)
+    try:
+        return project(empty, config.workspace)[1] if empty else None
+    except InputError as error:
+        raise InputError(f"in the background {config.camera.background}, {error}") from error
+
+
+def load_empty_bin(config: Config, like: Capture) -> Capture | None:
+    """The configured background: a depth file or a cloud, taken by the same camera as `like`."""
     path = config.camera.background
     if path is None:
         return None
-    empty: Capture
     if path.suffix.lower() in CLOUD_SUFFIXES:
-        empty = load_cloud(path, like.T_base_camera)
+        return load_cloud(path, like.T_base_camera)
+    depth = load_depth(path, config.camera.depth_scale)
+    if depth.shape[1] == 3:  # Not an image: points, as `calibrate` saves them for a cloud topic.
+        return Cloud(depth, np.zeros(depth.shape, np.uint8), like.T_base_camera)
+    if isinstance(like, Frame):
+        if depth.shape != like.depth.shape:
+            raise InputError(f"the background {path} has another size than the depth image")
+        intrinsics = like.intrinsics
+    elif config.camera.intrinsics:
+        intrinsics = load_intrinsics(config.camera.intrinsics)
     else:
-        depth = load_depth(path, config.camera.depth_scale)
-        if isinstance(like, Frame):
-            if depth.shape != like.depth.shape:
-                raise InputError(f"the background {path} has another size than the depth image")
-            intrinsics = like.intrinsics
-        elif config.camera.intrinsics:
-            intrinsics = load_intrinsics(config.camera.intrinsics)
-        else:
-            raise InputError(f"the background {path} is a depth image, so it needs intrinsics")
-        empty = Frame(np.zeros((*depth.shape, 3), np.uint8), depth, intrinsics, like.T_base_camera)
-    try:
-        return project(empty, config.workspace)[1]
-    except InputError as error:
-        raise InputError(f"in the background {path}, {error}") from error
+        raise InputError(f"the background {path} is a depth image, so it needs intrinsics")
+    return Frame(np.zeros((*depth.shape, 3), np.uint8), depth, intrinsics, like.T_base_camera)
 
 
 def load_color(path: Path) -> Array:

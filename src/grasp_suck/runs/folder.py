@@ -108,6 +108,11 @@ class Run:
         )
         return [Row._make((*row[:6], outcomes[row[6]], *row[7:])) for row in found]
 
+    def sensed_outcomes(self) -> dict[int, Outcome]:
+        """What the sensors said of the attempts that an operator corrected."""
+        found = self._query("SELECT number, outcome FROM attempts WHERE corrected IS NOT NULL")
+        return {number: Outcome(outcome) for number, outcome in found}
+
     def attempt(self, number: int) -> Attempt:
         found = self._query(
             "SELECT before_map, before_context, after_map, after_context, action,"
@@ -203,6 +208,16 @@ class RunWriter(Run):
             )  # fmt: skip
             sql = "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             return int(self._db.execute(sql, row).lastrowid or 0)
+
+    def correct(self, number: int, outcome: str) -> None:
+        """Records the operator's word on a pick. What was sensed stays in its own column."""
+        allowed = (Outcome.SUCCESS, Outcome.FAILURE, Outcome.UNKNOWN)
+        if outcome not in allowed:
+            raise InputError(f"the outcome must be one of {', '.join(allowed)}, not '{outcome}'")
+        if self.attempt(number).action.head == PUSH:
+            raise InputError(f"attempt {number} is a push, which neither succeeds nor fails")
+        with self._guard(), self._db:
+            self._db.execute("UPDATE attempts SET corrected = ? WHERE number = ?", (str(outcome), number))
 
     def log_update(self, number: int, attempts: int, loss: float) -> None:
         """Written with the next attempt, to spare the disk a sync."""

@@ -11,14 +11,14 @@ from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 
 FEATURES = (
     "uneven", "rough", "misfit", "rim_above", "rim_below", "bump", "dent", "dome", "slope", "lean",
-    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast",
+    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast", "broken",
 )  # fmt: skip
 BIAS = 3.0
 WEIGHTS = {
-    "uneven": -0.7, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.5,
+    "broken": -1.0, "uneven": -0.4, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.3,
     "off_axis": -0.5, "too_steep": -3.0, "unseen": -1.0, "other_body": -2.0,
-    "rim_other_body": -0.5, "off_centre": -0.6, "lever": -0.5, "covered": -0.6, "under_top": -0.2,
-    "to_edge": 0.2, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -0.5,
+    "rim_other_body": -0.5, "off_centre": -0.6, "lever": -1.0, "covered": -1.2, "under_top": -0.2,
+    "to_edge": 0.2, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -1.0,
 }  # fmt: skip
 CLEARANCE = 2.0
 APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
@@ -30,7 +30,7 @@ def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Ar
     return _fit(
         scene.height, scene.raw, scene.unknown, scene.contrast, scene.body, pixels + scene.pad,
         _ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16),
-        np.vstack([_ring(0.6 * radius, scene.mm, 12), _ring(0.3 * radius, scene.mm, 4)]),
+        _disc(radius, scene.mm),
         scene.highest_within(radius + CLEARANCE), scene.highest_within(shaft + CLEARANCE),
         scene.pad, scene.mm, radius, 1000 * cup.height, 1000 * cup.conforms,
         math.radians(cup.max_tilt), math.radians(cup.max_lean), masked,
@@ -40,6 +40,13 @@ def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Ar
 def _ring(radius: float, mm: float, count: int) -> Array:
     angles = np.arange(count) * math.tau / count
     return np.rint(np.c_[np.sin(angles), np.cos(angles)] * radius / mm).astype(np.int64)
+
+
+def _disc(radius: float, mm: float) -> Array:
+    reach = int(radius / mm)
+    offsets = np.argwhere(np.ones((2 * reach + 1,) * 2)) - reach
+    inside = offsets[np.hypot(*offsets.T) * mm <= radius]
+    return np.ascontiguousarray(inside[inside.sum(1) % 2 == 0] if len(inside) > 60 else inside)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -73,7 +80,7 @@ def _fit(
     radius: float, cup_height: float, conforms: float, max_tilt: float, max_lean: float, masked: bool,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 16), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = np.empty((len(pixels), 17), np.float32), np.zeros((len(pixels), 8), np.float32)
     spread, ceiling, n = max((ring[:, 0] ** 2).sum(), 1), height.max(), 0
     for i in range(len(pixels)):
         r, c = pixels[i]
@@ -110,7 +117,7 @@ def _fit(
         if masked and (not clear or slope - lean > max_tilt + 0.15):
             continue
 
-        above = below = rim_other = bump = dent = colour = 0.0
+        above = below = rim_other = bump = dent = colour = broken = 0.0
         for k in range(len(rim)):
             y, x = r + rim[k, 0], c + rim[k, 1]
             off = height[y, x] - mean - per_row * rim[k, 0] - per_column * rim[k, 1]
@@ -121,6 +128,7 @@ def _fit(
             off = raw[y, x] - mean - per_row * inner[k, 0] - per_column * inner[k, 1]
             bump, dent = max(bump, off), max(dent, -off)
             unseen += unknown[y, x]
+            broken += unknown[y, x] > 0 or off < -4.5 or body[y, x] != body[r, c]
             colour += contrast[y, x] / len(inner)
         f = features[n]
         f[0] = min(uneven / conforms, 5)
@@ -132,7 +140,7 @@ def _fit(
         f[8], f[9], f[10] = 2 * slope, 2 * lean, (slope - lean) / max_tilt
         f[11] = max((slope - lean) / max_tilt - 0.7, 0) * 3
         f[12], f[13], f[14] = min(unseen / 4, 3), min(other / 4, 3), rim_other / 8
-        f[15] = colour
+        f[15], f[16] = colour, min(broken / 3, 3)
         motion[n, 2] = centre
         motion[n, 4], motion[n, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
         kept[n] = i

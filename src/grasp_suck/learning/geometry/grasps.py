@@ -12,14 +12,14 @@ from grasp_suck.learning.geometry.scene import COLUMN, NO_LOWER, ROW, Scene
 FEATURES = (
     "depth", "shallow", "width", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
     "blunt", "blunt_least", "gaps", "other_body", "across_centre", "along_centre", "unseen",
-    "near_miss", "level", "touch", "tilt", "ridge", "to_floor",
+    "near_miss", "level", "touch", "tilt", "ridge", "to_floor", "wedge", "end",
 )  # fmt: skip
 BIAS = 2.2
 WEIGHTS = {
-    "depth": 0.7, "shallow": -1.5, "narrow": -1.0, "shift": -0.2, "off_middle": -0.3, "skew": -0.9,
-    "skew_least": -0.5, "taper": -0.8, "gaps": -0.5, "other_body": -1.0, "across_centre": -0.7,
-    "unseen": -0.3, "near_miss": -0.5, "touch": -0.6, "covered": -0.6, "under_top": -0.2,
-    "failed_here": -2.5, "failed_on_body": -0.7,
+    "depth": 0.7, "shallow": -1.5, "narrow": -1.0, "shift": -0.2, "off_middle": -0.3, "skew": -0.6, "wedge": -1.2, "end": -0.5,
+    "skew_least": -0.5, "taper": -1.0, "gaps": -0.5, "other_body": -1.0, "across_centre": -0.9,
+    "unseen": -0.3, "near_miss": -0.5, "touch": -0.6, "covered": -0.9, "under_top": -0.2,
+    "failed_here": -2.5, "failed_on_body": -1.0,
 }  # fmt: skip
 SIDE_CLEARANCE = 2.0
 FLOOR_CLEARANCE = 1.5
@@ -68,7 +68,7 @@ def _close(
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """`under` is the highest point under a finger centred on each pixel."""
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 22), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = np.empty((len(pixels), 24), np.float32), np.zeros((len(pixels), 8), np.float32)
     ux, uy, arm, n = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2, 0
     for i in range(len(pixels)):
         r, c = pixels[i]
@@ -139,6 +139,9 @@ def _close(
         f[19] = min(abs(ahead - behind) / 20, 3)
         f[20] = min(max((top - (ahead + behind) / 2) / 15, -2), 3)
         f[21] = min(tip / 25, 3)
+        # Sides that close in on each other squeeze the object out; parallel ones just turn it.
+        f[22] = min(max(abs((right_a - left_a) - (right_b - left_b)) / (4 * edge) - 0.15, 0) * 3, 3)
+        f[23] = (left_a > right_a) + (left_b > right_b) + (ahead < level) / 2 + (behind < level) / 2
         motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = shift * ux * mm, shift * uy * mm, tip, yaw
         kept[n] = i
         n += 1

@@ -13,7 +13,7 @@ from grasp_suck.learning.geometry.scene import SURROUNDINGS, Options, Scene, han
 
 HISTORY = ("failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed")
 KINDS = {"cup": cups, "gripper": grasps, PUSH: pushes}
-GRASP_STRIDE, PUSH_STRIDE = 2, 4
+STRIDES = {"cup": 1, "gripper": 2, PUSH: 4}  # Pixels between actions.
 NEAR = 15.0  # mm: how far a miss casts doubt.
 
 _scene = lru_cache(maxsize=4)(Scene)
@@ -42,8 +42,7 @@ class Survey:
         for head, kind in self._kinds.items():
             if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
                 continue
-            stride = {"cup": 1, "gripper": GRASP_STRIDE, PUSH: PUSH_STRIDE}[kind]
-            options = self._collect(head, self.scene.pixels(stride), self.headings(head), True)
+            options = self._collect(head, self.scene.pixels(STRIDES[kind]), self.headings(head), True)
             if len(options):
                 found[head] = options
         return found

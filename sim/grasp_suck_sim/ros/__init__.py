@@ -1,0 +1,1 @@
+"""The nodes that stand in for hardware."""

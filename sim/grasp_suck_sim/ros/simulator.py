@@ -1,0 +1,20 @@
+"""The simulated cell behind the device services and camera topics."""
+
+import rospy
+
+from grasp_suck.ros.devices import serve_arm, serve_valve
+from grasp_suck_sim.ros.stage import Stage, stage_config
+from grasp_suck_sim.simulation import Simulation
+from grasp_suck_sim.world import real_time
+
+
+def main() -> None:
+    config = stage_config()
+    simulation = Simulation(config, gui=rospy.get_param("~gui", False))
+    if rospy.get_param("~real_time", False):
+        simulation.world.watched = real_time
+    stage = Stage(simulation)
+    serve_arm(stage, config, (lambda: simulation.arm.shown_joints) if simulation.world.watched else None)
+    serve_valve(stage, stage)
+    stage.attend(start=not rospy.get_param("~paused", False))
+    stage.film()

@@ -1,0 +1,3 @@
+from grasp_suck.cli.main import main
+
+main()

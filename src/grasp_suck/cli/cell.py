@@ -1,0 +1,52 @@
+"""The commands that need ROS."""
+
+import sys
+from argparse import Namespace
+
+from grasp_suck.cli.common import check_output, configuration, percent, show, table
+from grasp_suck.cli.predict import describe
+from grasp_suck.errors import InputError
+
+
+def bag(arguments: Namespace) -> None:
+    from grasp_suck.ros import bags
+
+    check_output(arguments.video, ".mp4")
+    result = bags.statistics(arguments.bags)
+    if arguments.video:
+        bags.write_video(arguments.bags, arguments.video, configuration(arguments))
+    rows = [[tool, ", ".join(f"{count} {outcome}" for outcome, count in own.items())] for tool, own in result["per_tool"].items()]
+    show(result, table([["attempts", result["attempts"]], ["success", percent(result["success_rate"])], *rows]), arguments)
+
+
+def replay(arguments: Namespace) -> None:
+    from grasp_suck.ros import bags
+
+    config = configuration(arguments)
+    from grasp_suck.api import Picker
+
+    picker, results, lines = Picker(config, arguments.model), [], []
+    for time, capture in bags.read_captures(arguments.bag, config, arguments.period):
+        action = picker.pick(capture)
+        assert picker.situation is not None
+        result, line = describe(action, picker.situation.heightmap.is_empty)
+        results.append({"time": time, **result})
+        lines.append(f"{time - results[0]['time']:8.2f} s  {line}")
+    if not results:
+        raise InputError(f"{arguments.bag} holds no colour and depth images with matching stamps")
+    show({"frames": results}, "\n".join(lines), arguments)
+
+
+def calibrate(arguments: Namespace) -> None:
+    from grasp_suck.ros import commissioning
+
+    try:
+        commissioning.calibrate(commissioning.connect(), arguments.folder, arguments.background_only, input)
+    except EOFError as error:
+        raise InputError("calibration was not confirmed: it needs Enter from a terminal") from error
+
+
+def doctor(_: Namespace) -> None:
+    from grasp_suck.ros import commissioning
+
+    sys.exit(0 if commissioning.doctor(commissioning.connect()) else 1)

@@ -1,0 +1,49 @@
+"""From flags to a configuration, and from results to the terminal."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from grasp_suck.config import Config, load_config, simulation_defaults
+from grasp_suck.errors import InputError
+
+HEADROOM = 0.05
+
+
+def configuration(arguments: Namespace, base: Config | None = None) -> Config:
+    flags = {name: value for name, value in vars(arguments).items() if value is not None}
+    config = load_config(arguments.config, base or simulation_defaults())
+    renamed = {"intrinsics": "intrinsics", "camera_pose": "pose", "depth_scale": "depth_scale", "background": "background"}
+    changes: dict[str, Any] = {"camera": {key: flags[flag] for flag, key in renamed.items() if flag in flags}}
+    if objects := flags.get("objects"):
+        changes["sim"] = {"objects": objects if objects in ("train", "novel") else str(Path(objects).absolute())}
+    if box := flags.get("workspace"):
+        changes["workspace"] = {"x": box[:2], "y": box[2:4], "z": box[4:]}
+        if arguments.config is None:  # Nothing is known of the walls, so they fill the workspace.
+            changes["workspace"]["wall_height"] = max(box[5] - box[4], 0)
+        changes["motion"] = {"travel_height": max(config.motion.travel_height, box[5] - box[4] + HEADROOM)}
+    config = config.changed(changes)
+    return config.only_tools(flags["tools"]) if "tools" in flags else config
+
+
+def show(result: dict[str, Any], text: str, arguments: Namespace) -> None:
+    print(json.dumps(result, allow_nan=False) if arguments.json else text)
+
+
+def table(rows: list[list[Any]]) -> str:
+    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def percent(rate: float | None) -> str:
+    return "n/a" if rate is None else f"{rate:.1%}"
+
+
+def check_output(path: Path | None, *suffixes: str) -> None:
+    """Before the work, so that none is wasted and a slip of the keyboard overwrites no input."""
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}")
+    if path and not path.absolute().parent.is_dir():
+        raise InputError(f"cannot write {path}: its folder does not exist")

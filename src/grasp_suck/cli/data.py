@@ -1,0 +1,115 @@
+"""The commands that work on stored runs."""
+
+import contextlib
+from argparse import Namespace
+from typing import Any
+
+from tqdm import tqdm
+
+from grasp_suck.cli.common import check_output, configuration, percent, show, table
+from grasp_suck.errors import InputError
+from grasp_suck.files import write_atomic
+from grasp_suck.runs.folder import DATABASE, Run, RunWriter
+from grasp_suck.runs.summary import run_config, summarize
+from grasp_suck.runs.trials import to_csv, trial_results
+
+
+def describe_run(run: Run) -> tuple[dict[str, Any], str]:
+    result = summarize(run, run.rows(), run_config(run).times)
+    rows = [
+        ["attempts", f"{result['attempts']} in {result['episodes']} episodes ({result['pushes']} pushes, {result['unknown']} unknown)"],
+        ["successes", f"{result['successes']}: {percent(result['success_rate'])} of picks, {percent(result['recent_success_rate'])} of the last 100"],
+        *([f"  {tool}", f"{own['successes']} of {own['attempts']}"] for tool, own in result["per_tool"].items()),
+        ["picks per hour", f"{result['picks_per_hour'] or 0:.0f} by the configured times, with {result['tool_changes']} tool changes"],
+        ["learner updates", result["updates"]],
+    ]  # fmt: skip
+    return result, f"{run.path}\n{table(rows)}"
+
+
+def report(arguments: Namespace) -> None:
+    check_output(arguments.html, ".html", ".htm")
+    check_output(arguments.image, ".png")
+    with contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(Run(path)) for path in arguments.runs]
+        results, texts = map(list, zip(*map(describe_run, runs), strict=True))
+        if arguments.image:
+            from grasp_suck.pictures import encode
+            from grasp_suck.runs.gallery import Gallery, showpiece
+
+            if not (rows := runs[0].rows()):
+                raise InputError(f"{runs[0].path} holds no attempt to show")
+            write_atomic(arguments.image, encode(Gallery(runs[0]).picture(showpiece(rows).number), "PNG"))
+            texts.append(f"A pick over its Q maps: {arguments.image}")
+        if arguments.html:
+            from grasp_suck.runs.page import render
+
+            write_atomic(arguments.html, render(runs))
+            texts.append(f"The whole report: {arguments.html}")
+    several = {"runs": dict(zip(map(str, arguments.runs), results, strict=True))}
+    show(results[0] if len(runs) == 1 else several, "\n\n".join(texts), arguments)
+
+
+def fit(arguments: Namespace) -> None:
+    if (arguments.run / DATABASE).exists():
+        with Run(arguments.run) as existing:
+            if existing.count() or existing.update_count():
+                raise InputError(f"{arguments.run} already holds a run; give --run a new folder")
+    with contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(Run(path)) for path in arguments.runs]
+        config = configuration(arguments, run_config(runs[0]))
+        from grasp_suck.learning.models import load_model
+        from grasp_suck.learning.offline import OfflineFit
+
+        offline = OfflineFit(runs, load_model(arguments.model, config, arguments.seed), config, arguments.seed)
+        output = stack.enter_context(RunWriter(arguments.run, config))
+        offline.train(output, tqdm(range(arguments.updates), unit="update", disable=None))
+        held_out = offline.held_out_report()
+    result = {"updates": arguments.updates, "attempts": len(offline.learner.memory), "held_out": held_out}
+    text = f"{arguments.run}: {arguments.updates} updates on {result['attempts']} attempts\n"
+    if held_out["picks"]:
+        text += table([
+            [f"{held_out['picks']} held-out picks", "accuracy", "log loss"],
+            ["this model", percent(held_out["accuracy"]), f"{held_out['log_loss']:.3f}"],
+            ["geometry alone", percent(held_out["geometry_accuracy"]), f"{held_out['geometry_log_loss']:.3f}"],
+        ])  # fmt: skip
+    else:
+        text += "nothing was held out: that takes ten episodes or more"
+    show(result, text, arguments)
+
+
+def export(arguments: Namespace) -> None:
+    check_output(arguments.output, ".h5", ".hdf5", ".safetensors")
+    with Run(arguments.source) as run:
+        if arguments.output.suffix.lower() == ".safetensors":
+            from grasp_suck.learning.models import load_model, save_model
+
+            network = load_model(run.path, run_config(run))
+            save_model(arguments.output, network, network.experience)
+            print(f"{arguments.output}: the weights after {network.experience} attempts")
+        else:
+            from grasp_suck.runs.export import export as write
+
+            count = write(run, arguments.output, lambda steps: tqdm(steps, unit="attempt", disable=None))
+            print(f"{arguments.output}: {count} transitions")
+
+
+def trials(arguments: Namespace) -> None:
+    check_output(arguments.csv, ".csv")
+    with Run(arguments.source) as run:
+        results = trial_results(run, run.rows())
+    if not results:
+        raise InputError(f"{arguments.source} holds no trials; launch with trials:=N")
+    if arguments.csv:
+        write_atomic(arguments.csv, to_csv(results))
+    rows = [list(results[0])[:-1], *(list(result.values())[:-1] for result in results)]
+    passed, failed = (sum(result["result"] == word for result in results) for word in ("pass", "fail"))
+    show({"trials": results}, f"{table(rows)}\n{passed} of {passed + failed} passed", arguments)
+
+
+def correct(arguments: Namespace) -> None:
+    with Run(arguments.source) as run:
+        config = run_config(run)
+    with RunWriter(arguments.source, config) as writer:
+        writer.correct(arguments.attempt, arguments.outcome)
+        sensed = writer.sensed_outcomes()[arguments.attempt]
+    print(f"attempt {arguments.attempt} now counts as {arguments.outcome}; it was sensed as {sensed}")

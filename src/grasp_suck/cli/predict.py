@@ -1,0 +1,53 @@
+"""`predict`."""
+
+from argparse import Namespace
+from typing import Any
+
+from grasp_suck.actions import PUSH, Action
+from grasp_suck.cli.common import check_output, configuration, show
+from grasp_suck.errors import InputError
+from grasp_suck.files import write_atomic
+from grasp_suck.perception.frame import Capture
+from grasp_suck.perception.loading import load_cloud, load_frame, load_pose
+from grasp_suck.perception.projection import project
+
+
+def predict(arguments: Namespace) -> None:
+    if not (arguments.workspace or arguments.config):
+        raise InputError("say where the bin is, with --workspace or --config")
+    check_output(arguments.image, ".png")
+    config = configuration(arguments)
+    capture: Capture
+    if arguments.cloud and not (arguments.color or arguments.depth):
+        if not config.camera.pose:
+            raise InputError("a cloud needs --camera-pose, or camera.pose in --config")
+        capture = load_cloud(arguments.cloud, load_pose(config.camera.pose))
+    elif arguments.color and arguments.depth and not arguments.cloud:
+        capture = load_frame(arguments.color, arguments.depth, config)
+    else:
+        raise InputError("give either --color and --depth, or --cloud")
+    project(capture, config.workspace)  # A wrong frame is refused before PyTorch's slow import.
+
+    from grasp_suck.api import Picker
+    from grasp_suck.pictures import encode
+
+    picker = Picker(config, arguments.model)
+    action = picker.pick(capture, arguments.mounted)
+    if arguments.image:
+        write_atomic(arguments.image, encode(picker.picture(), "PNG"))
+    assert picker.situation is not None
+    show(*describe(action, picker.situation.heightmap.is_empty), arguments)
+
+
+def describe(action: Action | None, empty: bool) -> tuple[dict[str, Any], str]:
+    if action is None:
+        nothing = dict.fromkeys(("tool", "primitive", "position", "yaw", "probability"))
+        return nothing | {"empty": empty}, "the bin is empty" if empty else "objects remain, but nothing is worth trying"
+    keys = ("tool", "primitive", "position", "yaw", "probability", "target", "axis", "stroke", "value")
+    where = ", ".join(f"{value:.3f}" for value in action.position)
+    detail = (
+        "by ({:.3f}, {:.3f}) m".format(*action.stroke)
+        if action.head == PUSH
+        else f"yaw {action.yaw:.2f} rad, probability {action.probability:.2f}"
+    )
+    return {key: getattr(action, key) for key in keys} | {"empty": False}, f"{action.tool}: {action.primitive} at ({where}) m, {detail}"

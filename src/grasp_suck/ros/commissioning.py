@@ -1,0 +1,184 @@
+"""`grasp-suck calibrate` and `doctor`, which talk to a running, paused cell."""
+
+import io
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import rosgraph
+import rospy
+
+from grasp_suck.arrays import Pose
+from grasp_suck.cell import kinematics
+from grasp_suck.cell.safety import Move, check_moves
+from grasp_suck.config import Config
+from grasp_suck.errors import DeviceFault, InputError, Refused
+from grasp_suck.files import write_atomic
+from grasp_suck.msg import Status
+from grasp_suck.perception import calibration, checks
+from grasp_suck.perception.frame import Capture, Frame
+from grasp_suck.perception.loading import format_matrix, load_empty_bin
+from grasp_suck.perception.projection import project
+from grasp_suck.ros import services
+from grasp_suck.ros.agent_server import RosMotions
+from grasp_suck.ros.camera import RosCamera
+from grasp_suck.ros.devices import RosArm, RosValve
+from grasp_suck.ros.hardware import LAMP_CHECK
+from grasp_suck.ros.node import node_config
+from std_srvs.srv import Trigger
+
+TILT, TURN, STEP = math.radians(18), math.radians(25), 0.04
+BACKGROUND_FRAMES = 5
+
+
+def connect() -> Config:
+    """The configuration of the cell that is running."""
+    if not rosgraph.is_master_online():
+        raise InputError("no ROS master answers; first start robot.launch, which waits paused")
+    rospy.init_node("commissioning", anonymous=True, disable_signals=True)
+    if not rospy.has_param("grasp_suck/run"):
+        raise InputError("no cell runs in this namespace; start robot.launch, or set ROS_NAMESPACE")
+    return node_config()
+
+
+def doctor(config: Config) -> bool:
+    """Prints a line for each check, and returns whether all passed. It sends no motion."""
+    camera, space = RosCamera(config.camera), config.workspace
+    look: Callable[[], Capture] = cache(camera.capture)
+
+    def arm() -> str:
+        joints, flange = RosArm(config).state()
+        gap = np.linalg.norm((kinematics.forward(joints) - flange)[:3, 3])
+        if config.motion.kinematics != "none" and gap > 0.01:
+            raise InputError(f"its pose is {1000 * gap:.0f} mm from an IRB 1660ID's; for another arm set motion.kinematics: none")
+        return f"joints {np.degrees(joints).round(1).tolist()}"
+
+    def reach() -> str:
+        home = np.radians(config.motion.home)
+        corners = [*itertools.product(space.x, space.y, space.z), config.motion.place]
+        for (x, y, z), tool in itertools.product(corners, config.tools.values()):
+            goal = kinematics.make_pose(kinematics.DOWN, (x, y, z + tool.length))
+            check_moves([Move(goal, 1)], home, goal, tool.length, config)
+        return "every corner of the workspace and the place point, with every tool"
+
+    def vacuum() -> str:
+        reading = RosValve().read()
+        if any(reading >= getattr(tool, "hold_threshold", 1024) for tool in config.tools.values()):
+            raise InputError(f"it reads {reading}, which counts as a hold; empty the cup, or raise hold_threshold")
+        return f"reads {reading}"
+
+    def frames() -> str:
+        return f"the camera is at {look().T_base_camera[:3, 3].round(3).tolist()} in {config.camera.base_frame}"
+
+    def view() -> str:
+        return f"{np.mean(~np.isnan(project(look(), space)[1])):.0%} of the workspace is seen, at the right range"
+
+    def background() -> str:
+        empty = load_empty_bin(config, look())
+        return checks.check_unmoved(look(), empty, space) if empty else "none is set; the floor plane is used"
+
+    steps: dict[str, Callable[[], str]] = {
+        "arm": arm,
+        "tool": lambda: f"{RosMotions(config).mounted() or 'none'} is mounted",
+        "reach": reach,
+        "vacuum": vacuum,
+        "lamp": lambda: services.Client("lamp", LAMP_CHECK, Trigger, 15)().message,
+        "camera": frames,
+        "depth unit": view,
+        "floor": lambda: checks.check_floor(project(look(), space)[1], space),
+        "background": background,
+    }
+    failed = set()
+    for name, step in steps.items():
+        if failed & {"camera", "depth unit"}:
+            print(f"skip  {name}")
+            continue
+        try:
+            print(f"ok    {name}: {step()}", flush=True)
+        except (DeviceFault, InputError, Refused) as error:
+            print(f"{'warn' if name == 'lamp' else 'FIX '}  {name}: {str(error).removeprefix(name + ': ')}", flush=True)
+            failed.add(name)
+    return failed <= {"lamp"}
+
+
+def calibrate(config: Config, folder: Path, background_only: bool, ask: Callable[[str], object]) -> None:
+    """Writes the camera's pose and the empty bin where the configuration expects them, or in `folder`."""
+    _require_paused()
+    settings = config.camera.model_copy(update={"cloud_topic": None})
+    camera = RosCamera(settings, calibrated=False)
+    if not background_only:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomic(folder / "charuco.pdf", calibration.board_pdf())
+        ask(
+            f"1. Print {folder / 'charuco.pdf'} at 100% and glue it to something flat.\n"
+            "2. Fix it to the tool, facing the camera, and jog it over the middle of the empty bin.\n"
+            f"   The tip will move {1000 * STEP:.0f} mm each way and the tool will lean {math.degrees(TILT):.0f} degrees.\n"
+            "3. Run SERVER.mod again, stand clear, and press Enter: THE ARM WILL MOVE. "
+        )
+        _require_paused()
+        result = _hand_eye(config, camera)
+        path = settings.pose or folder / "camera_pose.txt"
+        write_atomic(path, format_matrix(result.T_base_camera))
+        print(f"Residuals: {result}.\nWrote {path}" + ("" if settings.pose else "; set camera.pose to it"))
+    ask("Take the board off, empty the bin, jog the arm out of the camera's view, and press Enter. ")
+    depths = np.ma.masked_less_equal(np.nan_to_num([_frame(camera).depth for _ in range(BACKGROUND_FRAMES)]), 0)
+    content, path = io.BytesIO(), settings.background or folder / "empty_bin.npy"
+    if path.suffix != ".npy":
+        raise InputError(f"camera.background must end in .npy to be captured; it is {path}")
+    empty = replace(_frame(camera), depth=np.ma.median(depths, 0).filled(np.nan).astype(np.float32))
+    np.save(content, empty.cloud().points if config.camera.cloud_topic else empty.depth)
+    write_atomic(path, content.getvalue())
+    print(f"Wrote {path}" + ("" if settings.background else "; set camera.background to it"))
+
+
+def _hand_eye(config: Config, camera: RosCamera) -> calibration.Calibration:
+    arm, name = RosArm(config), RosMotions(config).mounted()
+    length, speed = config.tools[name].length if name else 0.0, config.motion.approach_speed
+    joints, start = arm.state()
+    if calibration.find_board((frame := _frame(camera)).color, frame.intrinsics, start) is None:
+        raise InputError("the camera does not see the board; nothing was moved")
+    goals = [*_poses_around(start, length), start]
+    try:
+        check_moves([Move(goal, speed) for goal in goals], joints, start, length, config)
+    except Refused as refusal:
+        raise InputError(f"from here, {refusal}; nothing was moved") from refusal
+    views = []
+    for number, goal in enumerate(goals, 1):
+        arm.move_linear(goal, speed)
+        frame = _frame(camera)
+        view = calibration.find_board(frame.color, frame.intrinsics, arm.state()[1])
+        print(f"view {number} of {len(goals)}: {len(view.pixels) if view else 'too few'} corners", flush=True)
+        views += [view] if view else []
+    return calibration.calibrate(views, frame.intrinsics)
+
+
+def _poses_around(start: Pose, length: float) -> list[Pose]:
+    """The tool leans and turns about its tip, while the tip goes round a small circle."""
+    tip, poses = start[:3, 3] + length * start[:3, 2], []
+    for k in range(16):
+        heading = k * math.tau / 8
+        spin = kinematics.rotation(2, heading)
+        lean = spin @ kinematics.rotation(0, TILT * (1 if k < 8 else 0.6)) @ spin.T
+        orientation = lean @ kinematics.rotation(2, TURN * (k % 3 - 1)) @ start[:3, :3]
+        at = tip + STEP * np.array([math.cos(3 * heading), math.sin(3 * heading), k % 2])
+        poses.append(kinematics.make_pose(orientation, at - length * orientation[:, 2]))
+    return poses
+
+
+def _frame(camera: RosCamera) -> Frame:
+    frame = camera.capture()
+    assert isinstance(frame, Frame)
+    return frame
+
+
+def _require_paused() -> None:
+    try:
+        state = rospy.wait_for_message("executor/status", Status, 30).state
+    except rospy.ROSException as error:
+        raise InputError("the executor does not answer; is robot.launch running?") from error
+    if state == Status.RUNNING:
+        raise InputError("the cell is picking; call executor/pause first")

@@ -1,0 +1,109 @@
+"""Between the library's values and ROS messages."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import rospy
+from geometry_msgs.msg import Point, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Pose as PoseMessage
+from pydantic import ValidationError
+from scipy.spatial.transform import Rotation
+
+from grasp_suck import msg
+from grasp_suck.actions import Action, Attempt, Outcome, Primitive, Setback, Situation
+from grasp_suck.arrays import Pose
+from grasp_suck.cell.kinematics import make_pose
+from grasp_suck.config import Workspace
+from grasp_suck.errors import InputError
+from grasp_suck.perception.heightmap import Heightmap
+
+
+def from_pose(pose: Pose) -> Any:
+    return PoseMessage(Point(*pose[:3, 3]), Quaternion(*Rotation.from_matrix(pose[:3, :3]).as_quat()))
+
+
+def to_pose(message: Any) -> Pose:
+    """From a Pose or a Transform."""
+    p, q = (getattr(message, slot) for slot in message.__slots__)
+    if not (abs(np.linalg.norm([q.x, q.y, q.z, q.w]) - 1) < 0.01 and np.isfinite([p.x, p.y, p.z]).all()):
+        raise InputError("the pose is not rigid: it needs a finite position and a unit quaternion")
+    return make_pose(Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), (p.x, p.y, p.z))
+
+
+def transform(pose: Pose, parent: str, child: str, stamp: Any = None) -> Any:
+    message = TransformStamped(child_frame_id=child)
+    message.header.frame_id, message.header.stamp = parent, stamp or rospy.Time.now()
+    message.transform = Transform(Vector3(*pose[:3, 3]), from_pose(pose).orientation)
+    return message
+
+
+def from_action(action: Action) -> Any:
+    return msg.Action(**asdict(action) | {"primitive": str(action.primitive)})
+
+
+def to_action(message: Any) -> Action:
+    values = {field.name: getattr(message, field.name) for field in fields(Action)}
+    if message.primitive not in list(Primitive):
+        raise InputError(f"the primitive must be one of {', '.join(Primitive)}, not '{message.primitive}'")
+    return Action(**values | {"primitive": Primitive(message.primitive)})
+
+
+def from_situation(situation: Situation) -> Any:
+    heightmap = situation.heightmap
+    cells = msg.Heightmap(
+        **heightmap.workspace.model_dump(),
+        color=heightmap.color.tobytes(),
+        height=heightmap.counts.ravel().tolist(),
+        objects=heightmap.objects.tobytes(),
+    )
+    setbacks = [msg.Setback(**asdict(setback)) for setback in situation.setbacks]
+    return msg.Situation(cells, situation.mounted or "", setbacks, situation.pushes)
+
+
+def to_situation(message: Any) -> Situation:
+    cells = message.heightmap
+    try:
+        workspace = Workspace(**{name: getattr(cells, name) for name in Workspace.model_fields})
+        shape = workspace.shape
+        heightmap = Heightmap.from_counts(
+            np.frombuffer(cells.color, np.uint8).reshape(*shape, 3),
+            np.array(cells.height, np.int16).reshape(shape),
+            np.frombuffer(cells.objects, np.uint8).reshape(shape) > 0,
+            workspace,
+        )
+    except ValidationError as error:
+        raise InputError(f"the heightmap's workspace is wrong: {error.errors()[0]['msg']}") from error
+    except ValueError as error:
+        raise InputError("the heightmap's arrays do not match its workspace and resolution") from error
+    if np.isnan(heightmap.height).all() or np.isnan(heightmap.height[heightmap.objects]).any():
+        raise InputError("the heightmap has no heights, or has objects in cells that were not seen")
+    setbacks = tuple(Setback(each.head, tuple(each.pixel), each.height) for each in message.setbacks)
+    _check_pixels([setback.pixel for setback in setbacks], shape)
+    return Situation(heightmap, message.mounted or None, setbacks, message.pushes)
+
+
+def from_attempt(attempt: Attempt) -> Any:
+    return msg.Attempt(
+        attempt.id, attempt.episode, attempt.stamp, from_situation(attempt.before),
+        from_action(attempt.action), str(attempt.outcome), attempt.detail,
+        [from_situation(attempt.after)] if attempt.after else [],
+        list(attempt.seconds), list(attempt.seconds.values()),
+    )  # fmt: skip
+
+
+def to_attempt(message: Any) -> Attempt:
+    if not message.id or message.outcome not in list(Outcome):
+        raise InputError(f"an attempt needs an id, and one of the outcomes {', '.join(Outcome)}")
+    before, action = to_situation(message.before), to_action(message.action)
+    _check_pixels([action.pixel], before.heightmap.height.shape)
+    return Attempt(
+        before, action, Outcome(message.outcome),
+        to_situation(message.after[0]) if message.after else None, message.episode, message.detail,
+        dict(zip(message.phases, message.seconds, strict=False)), message.stamp, message.id,
+    )  # fmt: skip
+
+
+def _check_pixels(pixels: list[tuple[int, int]], shape: tuple[int, ...]) -> None:
+    if not all(0 <= row < shape[0] and 0 <= column < shape[1] for row, column in pixels):
+        raise InputError("a pixel lies outside the heightmap")

@@ -1,0 +1,122 @@
+"""One bag per episode: each attempt, with the frame that it was chosen from."""
+
+import contextlib
+import fcntl
+import threading
+import time
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import rosbag
+import rospy
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+
+from grasp_suck.actions import Action, Attempt, Situation
+from grasp_suck.cell.cell import Cell
+from grasp_suck.loop import Ending, Observer
+from grasp_suck.perception.frame import Capture, Frame
+from grasp_suck.ros import images, messages
+from grasp_suck.ros.services import serve
+
+ATTEMPTS = "attempts"
+CAMERA_FRAME = "recorded_camera"
+ACTIVE = ".active"
+
+
+class Recorder(Observer):
+    def __init__(self, folder: Path, cell: Cell) -> None:
+        self._folder, self._cell = folder, cell
+        self._lock = threading.Lock()
+        self._open: tuple[Any, BinaryIO, Path] | None = None
+        self._enabled, self._episode = True, ""
+        self._chosen_from: Capture | None = None
+        serve("autonomous_recording_node/start_recording", Trigger, lambda _: self._enable(True))
+        serve("autonomous_recording_node/stop_recording", Trigger, lambda _: self._enable(False))
+
+    def on_start(self, episode: str) -> None:
+        self._episode = episode
+
+    def on_action(self, situation: Situation, action: Action) -> None:
+        self._chosen_from = self._cell.seen
+
+    def on_attempt(self, attempt: Attempt) -> None:
+        with self._lock:
+            if not self._enabled:
+                return
+            bag, file, _ = self._open = self._open or self._create()
+            stamp = rospy.Time.from_sec(attempt.stamp)
+            for topic, message in self._frame_messages(stamp).items():
+                bag.write(topic, message, stamp)
+            bag.write(ATTEMPTS, messages.from_attempt(attempt), stamp)
+            bag.flush()  # Ends the chunk, so that a crash loses none of it.
+            file.flush()
+
+    def on_end(self, ending: Ending) -> None:
+        with self._lock:
+            self._close()
+
+    def _frame_messages(self, stamp: Any) -> dict[str, Any]:
+        capture, camera = self._chosen_from, self._cell.config.camera
+        assert capture is not None
+        header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
+        pose = {"/tf": TFMessage([messages.transform(capture.T_base_camera, camera.base_frame, CAMERA_FRAME, stamp)])}
+        if not isinstance(capture, Frame):
+            seen = capture.cloud()
+            return pose | {camera.cloud_topic or "cloud": images.from_points(seen.points, seen.colors, header)}
+        counts = np.rint(np.nan_to_num(capture.depth, posinf=0) / camera.depth_scale).clip(0, 65535)
+        return pose | {
+            camera.info_topic: images.from_intrinsics(capture.intrinsics, capture.depth.shape, header),
+            camera.color_topic: images.from_image(capture.color, header),
+            camera.depth_topic: images.from_image(counts.astype(np.uint16), header),
+        }
+
+    def _create(self) -> tuple[Any, BinaryIO, Path]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / f"{self._episode}.bag"
+        if path.exists():  # Recording was stopped and started again within the episode.
+            path = path.with_stem(f"{self._episode}-{time.time_ns()}")
+        file = path.with_name(path.name + ACTIVE).open("x+b")
+        fcntl.flock(file, fcntl.LOCK_EX)  # Another cell of a fleet must not take it for a leftover.
+        return rosbag.Bag(file, "w", compression=rosbag.Compression.LZ4), file, path
+
+    def _close(self) -> None:
+        opened, self._open = self._open, None
+        if opened:
+            bag, file, path = opened
+            with file, contextlib.closing(bag):
+                pass
+            with contextlib.suppress(FileNotFoundError):
+                Path(file.name).rename(path)
+
+    def _enable(self, enabled: bool) -> None:
+        with self._lock:
+            self._enabled = enabled
+            if not enabled:
+                self._close()
+
+
+def repair_bags(folder: Path) -> None:
+    """Indexes the bags that a crash left open."""
+    for path in folder.glob(f"*.bag{ACTIVE}"):
+        with path.open("r+b") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            try:
+                with rosbag.Bag(file, "a", allow_unindexed=True) as bag:
+                    for _ in bag.reindex():
+                        pass
+                    count = bag.get_message_count()
+            except Exception as error:  # A cut can fall anywhere, and rosbag raises what it meets.
+                rospy.logdebug("%s: %s", path, error)
+                count = 0
+        if count:
+            path.rename(path.with_suffix(""))
+            rospy.logwarn("repaired %s, which was left open", path.with_suffix(""))
+        else:
+            path.rename(path.with_suffix(".unreadable"))
+            rospy.logwarn("%s holds no whole attempt; the run's database is not affected", path)
