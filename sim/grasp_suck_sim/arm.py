@@ -19,6 +19,7 @@ from grasp_suck_sim.world import TIME_STEP, World
 
 ACCELERATION = 3.0
 NEAR = 0.003
+CARRYING = 0.25  # With the tip this high, a load is clear of the heap.
 DOCKED = 0.002
 
 
@@ -95,6 +96,11 @@ class SimArm:
         path = kinematics.interpolate(start, goal, _profile(max(distance, 0.15 * turned), speed))
         positions, turns = tool.tips(path)
         loaded = tool.loaded
+        floor = self._world.config.workspace.z[0]
+        if not loaded:
+            self._world.wake()
+        elif tip(start)[2] > floor + CARRYING:
+            self._world.doze(below=floor + CARRYING / 2)
         index = 0 if loaded else self._skip_free_space(tool, positions, turns, 0)
         while index < len(path):
             tool.aim(positions[index], turns[index])

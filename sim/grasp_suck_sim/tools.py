@@ -234,7 +234,9 @@ class GripperBody(ToolBody):
         self._bullet.changeConstraint(gear, gearRatio=-1, erp=0.5, maxForce=200)
         self._force = self.tool.force * world.config.sim.force_scale.get(name, 1.0)
         for finger in (LEFT, RIGHT):
-            self._bullet.changeDynamics(self.body, finger, lateralFriction=self.tool.friction / OBJECT_FRICTION)
+            # Without the anchor, a light object creeps out of a firm grip through solver error.
+            friction = self.tool.friction / OBJECT_FRICTION
+            self._bullet.changeDynamics(self.body, finger, lateralFriction=friction, frictionAnchor=1)
             self._drive(finger, -FINGER_SPEED, self._force)
 
     def engage(self) -> None:

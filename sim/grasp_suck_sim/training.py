@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 
+from grasp_suck.config import Config
 from grasp_suck.errors import InputError, StorageError
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.loop import Observer, run_episode
+from grasp_suck.runs.folder import RunWriter
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
 MAX_IDLE_BINS = 20
 
 
+def require_disk(run: RunWriter, config: Config) -> None:
+    if run.free_megabytes < config.limits.min_free_disk_mb:
+        raise StorageError(f"disk: only {run.free_megabytes:.0f} MB is free under {run.path}; make room and run this again")
+
+
 def train(simulation: Simulation, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer] = ()) -> None:
     """Until the run holds `attempts`. A bin is seeded by the count so far, so a resumed run gets new ones."""
-    idle, limit = 0, simulation.config.limits.min_free_disk_mb
+    idle = 0
     while (before := agent.attempts) < attempts:
-        if agent.run.free_megabytes < limit:
-            raise StorageError(f"disk: less than {limit:g} MB is free under {agent.run.path}")
+        require_disk(agent.run, simulation.config)
         simulation.refill(bin_seed(Purpose.TRAINING, seed, before * MAX_IDLE_BINS + idle))
         budget = min(2 * simulation.config.sim.count, attempts - before)
         run_episode(simulation.cell(), agent, observers, budget)

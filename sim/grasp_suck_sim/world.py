@@ -1,6 +1,7 @@
 """The table, the two bins and the objects, with the ground truth about them."""
 
 import itertools
+import math
 import tempfile
 import time
 from collections.abc import Callable
@@ -140,6 +141,18 @@ class World:
             after = self._positions()
             if all(np.abs(np.subtract(after[i], before[i])).max() < 3e-4 for i in after):
                 break
+
+    def doze(self, below: float) -> None:
+        """Lets the resting objects under a height sleep. Bullet wakes them if anything comes near."""
+        for index, (_, _, z) in self._positions().items():
+            linear, angular = self.bullet.getBaseVelocity(self.bodies[index])
+            if z < below and math.hypot(*linear) < 0.003 and math.hypot(*angular) < 0.1:
+                for state in (pybullet.ACTIVATION_STATE_ENABLE_SLEEPING, pybullet.ACTIVATION_STATE_SLEEP):
+                    self.bullet.changeDynamics(self.bodies[index], -1, activationState=state)
+
+    def wake(self) -> None:
+        for body in self.bodies.values():
+            self.bullet.changeDynamics(body, -1, activationState=pybullet.ACTIVATION_STATE_DISABLE_SLEEPING)
 
     def snapshot(self) -> dict[int, Placement]:
         return {i: self.bullet.getBasePositionAndOrientation(b) for i, b in self.bodies.items()}

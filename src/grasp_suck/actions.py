@@ -9,6 +9,7 @@ from grasp_suck.perception.heightmap import Heightmap
 
 Vector = tuple[float, float, float]
 PUSH = "push"
+EVERY_TOOL = "*"
 PICK_REWARD = 5.0
 
 
@@ -57,6 +58,11 @@ class Action:
         return PUSH if self.primitive is Primitive.PUSH else self.tool
 
 
+def _bars_every_tool(action: Action, outcome: Outcome) -> bool:
+    """An upright pick is refused for where it is, as under a keep-out box, whatever the tool."""
+    return outcome is Outcome.INVALID and action.head != PUSH and action.axis[2] == 1
+
+
 @dataclass(frozen=True)
 class Setback:
     """An earlier miss or push at a spot that still looks the same."""
@@ -79,7 +85,8 @@ class Situation:
         setbacks = list(self.setbacks)
         if outcome is not Outcome.SUCCESS:
             height = float(self.heightmap.height[action.pixel])
-            setbacks.append(Setback(action.head, action.pixel, height))
+            head = EVERY_TOOL if _bars_every_tool(action, outcome) else action.head
+            setbacks.append(Setback(head, action.pixel, height))
         standing = tuple(each for each in setbacks if heightmap.still_has(each.pixel, each.height))
         pushes = 0 if outcome is Outcome.SUCCESS else self.pushes + (action.head == PUSH)
         mounted = self.mounted if outcome is Outcome.INVALID else action.tool
@@ -104,6 +111,10 @@ class Attempt:
     def terminal(self) -> bool:
         """Only an emptied bin is an ending. Running out of attempts is not."""
         return self.after is not None and self.after.heightmap.is_empty
+
+    @property
+    def bars_every_tool(self) -> bool:
+        return _bars_every_tool(self.action, self.outcome)
 
     @property
     def changed_tool(self) -> bool:

@@ -3,7 +3,7 @@
 import enum
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Protocol
 
 from grasp_suck.actions import Action, Attempt, Outcome, Situation
@@ -47,12 +47,24 @@ class Observer:
 
 def run_episode(cell: Cell, agent: Agent, observers: Sequence[Observer], budget: int) -> Ending:
     """Works on one bin. A `DeviceFault` is recorded as an unknown outcome, then raised."""
+    steps = episode_steps(cell, agent, observers, budget)
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return Ending(end.value)
+
+
+def episode_steps(
+    cell: Cell, agent: Agent, observers: Sequence[Observer], budget: int
+) -> Generator[Attempt, None, Ending]:
+    """The same, an attempt at a time, for a caller that has a loop of its own."""
     episode = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
     ending = Ending.STOPPED
     for observer in observers:
         observer.on_start(episode)
     try:
-        ending = _work(cell, agent, observers, budget, episode)
+        ending = yield from _work(cell, agent, observers, budget, episode)
         return ending
     finally:
         for observer in observers:
@@ -61,7 +73,7 @@ def run_episode(cell: Cell, agent: Agent, observers: Sequence[Observer], budget:
 
 def _work(
     cell: Cell, agent: Agent, observers: Sequence[Observer], budget: int, episode: str
-) -> Ending:
+) -> Generator[Attempt, None, Ending]:
     cell.prepare()
     situation = Situation(cell.observe(), cell.motions.mounted())
     while not situation.heightmap.is_empty:
@@ -94,6 +106,7 @@ def _work(
             observer.on_attempt(attempt)
         if fault:
             raise fault
+        yield attempt
         assert after is not None
         situation, budget = after, budget - 1
     return Ending.EMPTY

@@ -13,6 +13,7 @@ from grasp_suck.learning.geometry.scene import Options
 from grasp_suck.learning.geometry.survey import Survey
 
 Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
+READY = 0.15  # A body whose chance is further than this below the best one's can wait: the heap will change.
 MAX_BODIES = 12  # The most promising ones are planned for.
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
@@ -55,13 +56,14 @@ def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, 
     """The tool to use now and the bodies that fall to it, from each tool's best chance per body.
 
     Every body has to be picked in the end, so the plan is the set of tools that does the visible
-    ones in the least expected time. A miss costs its own time and, as in the reward, a pick's worth.
+    ones in the least expected time. A miss costs its own time and, as in the reward, is two picks'
+    worth below a pick.
     """
     best = chances.max(0)
     planned = np.zeros(len(best), bool)
     planned[np.argsort(-best)[:MAX_BODIES]] = True
-    planned &= best >= min(0.5, best.max())
-    seconds = (times.failure + times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
+    planned &= best >= best.max() - READY
+    seconds = (times.failure + 2 * times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
     tools = range(len(chances))
     plans = [list(plan) for size in tools for plan in itertools.combinations(tools, size + 1)]
     plan = min(plans, key=lambda p: seconds[p].min(0).sum() + times.tool_change * (len(p) - (mounted in p)))

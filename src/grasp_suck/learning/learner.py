@@ -9,6 +9,7 @@ import copy
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,12 +30,11 @@ from grasp_suck.learning.samples import Judgement, Sample, judge_samples
 
 BETA_UPDATES = 1000  # Importance weights are complete after this many.
 VALUE_WEIGHT = 0.1
-ADVANTAGE_PENALTY = 0.02
 MARGIN = 1.0  # By which a demonstrated action should lead (DQfD, Hester et al. 2018).
 MARGIN_WEIGHT = 0.05
 MAX_Q = 100.0
 SETTLED = 600  # Attempts. A model with more experience than this learns more slowly.
-ANCHOR = 2.0
+ANCHOR = 3.0
 DIRECT_RATE = 5  # The linear part of a head can take larger steps than its hidden layers.
 log = logging.getLogger(__name__)
 
@@ -155,16 +155,19 @@ class Learner:
         losses = (
             functional.binary_cross_entropy_with_logits(judged.logit[:count], success, reduction="none") * is_pick
             + VALUE_WEIGHT * functional.smooth_l1_loss(future, wanted, reduction="none")
-            + ADVANTAGE_PENALTY * judged.advantage[:count] ** 2 * is_pick
         )
         return losses, (explained + wanted - judged.q[:count]).abs().detach().cpu().numpy()
 
     def sample(self, entry: Entry) -> Sample:
-        if entry.sample is None:
+        if entry.samples is None:
             attempt = self._fetch(entry.number)
             survey = Survey(attempt.before, self._config)
-            entry.sample = Sample.of(survey, entry.head, survey.taken(attempt.action), 0, attempt.outcome)
-        return entry.sample
+            heads = list(self._config.tools) if attempt.bars_every_tool else [entry.head]
+            entry.samples = [
+                Sample.of(survey, head, survey.taken(replace(attempt.action, tool=head)), 0, attempt.outcome)
+                for head in heads
+            ]
+        return entry.samples[self.updates % len(entry.samples)]
 
     def _favourites(self, survey: Survey) -> list[Sample]:
         """The online network's best action of each head, best first."""

@@ -22,7 +22,8 @@ class Entry:
     head: str
     demonstrated: bool = False
     has_next: bool = True
-    sample: Sample | None = None  # Made when first drawn, so that resuming is quick.
+    # Made when first drawn, so that resuming is quick. One, or one for each tool that it speaks for.
+    samples: list[Sample] | None = None
     rivals: list[Sample] | None = None  # What the network preferred to a demonstration.
 
     @classmethod

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from grasp_suck.actions import PUSH
 from grasp_suck.arrays import Array
-from grasp_suck.learning.geometry.scene import SURROUNDINGS
-from grasp_suck.learning.geometry.survey import HISTORY, feature_names
+from grasp_suck.learning.geometry.survey import WHOLE_BIN, feature_names
 
 EMBEDDING = 32
 HIDDEN = 64
-SHARED = len(SURROUNDINGS) + len(HISTORY)
 TYPICAL_FUTURE = 3.0
+# Good picks differ by a fraction of a unit of Q, which a noisy next value would drown.
+PICK_ADVANTAGE = 0.1
 
 
 class Head(nn.Module):
@@ -51,7 +51,7 @@ class QNetwork(nn.Module):
         layers = list(densenet.get_submodule("features").children())
         self.trunk = nn.Sequential(*layers[:4], layers[4].get_submodule("norm"))
         self.embed = nn.Conv2d(256, EMBEDDING, 1)
-        self.state_value = nn.Sequential(nn.Linear(SHARED, 16), nn.ReLU(), _zeroed(nn.Linear(16, 1)))
+        self.state_value = nn.Sequential(nn.Linear(len(WHOLE_BIN), 16), nn.ReLU(), _zeroed(nn.Linear(16, 1)))
         self.heads = nn.ModuleDict({_key(name): Head(len(feature_names(kind))) for name, kind in kinds.items()})
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.eval()  # Batch statistics stay frozen: a batch of near-identical crops would ruin them.
@@ -69,13 +69,17 @@ class QNetwork(nn.Module):
     def see(self, images: Tensor) -> Tensor:
         """(n, rows, columns, 4) in 0..255, to embeddings at every second pixel, channels last."""
         maps = self.embed(self.trunk((images.permute(0, 3, 1, 2) - 120.0) / 60))
+        # Material changes slowly across an object. Unsmoothed, the best pixel is mostly noise.
+        maps = nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
         return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(0, 2, 3, 1)
 
-    def judge(self, name: str, features: Tensor, embedding: Tensor, prior: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The logit of success; the discounted next value; and that value's part due to the action."""
+    def judge(self, name: str, features: Tensor, embedding: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit of success, and the discounted next value: the bin's part plus the action's."""
         correction, advantage = self.head(name)(features, embedding)
-        future = TYPICAL_FUTURE + 3 * self.state_value(features[:, -SHARED:])[:, 0] + advantage
-        return prior + correction, future + prior if name == PUSH else future, advantage
+        state = TYPICAL_FUTURE + 5 * self.state_value(features[:, -len(WHOLE_BIN) :])[:, 0]
+        if name == PUSH:
+            return torch.zeros_like(prior), state + prior + 2 * correction + advantage
+        return prior + correction, state + PICK_ADVANTAGE * advantage
 
 
 def _key(name: str) -> str:

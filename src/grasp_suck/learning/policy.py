@@ -36,7 +36,7 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
             network.judge(head, features, embeddings.index_select(0, where), prior)
             for features, where, prior in zip(*inputs, strict=True)
         ]
-        logit, future, _ = (torch.cat(column) for column in zip(*judged, strict=True))
+        logit, future = (torch.cat(column) for column in zip(*judged, strict=True))
         probability = None if head == PUSH else logit.sigmoid().cpu().numpy()
         q = q_value(probability, future.cpu().numpy())
         values[head] = Values(options, np.zeros_like(q) if probability is None else probability, q)
@@ -55,6 +55,7 @@ class Policy:
     def __init__(self, network: QNetwork, config: Config) -> None:
         self.network, self.config = network, config
         self.values: dict[str, Values] = {}  # Behind the latest decision.
+        self.exploration, self.rng = 0.0, np.random.default_rng(0)
 
     def decide(
         self, situation: Situation, exploration: float = 0.0, rng: np.random.Generator | None = None
@@ -69,7 +70,7 @@ class Policy:
         return action, values
 
     def act(self, situation: Situation) -> Action | None:
-        action, self.values = self.decide(situation)
+        action, self.values = self.decide(situation, self.exploration, self.rng)
         return action
 
     def remember(self, attempt: Attempt) -> None:

@@ -38,7 +38,6 @@ class Sample:
 class Judgement:
     logit: Tensor
     future: Tensor
-    advantage: Tensor
     is_pick: Tensor
 
     @property
@@ -67,8 +66,8 @@ def judge_samples(network: QNetwork, samples: list[Sample], rng: np.random.Gener
         prior = network.tensor(np.array([samples[i].prior for i in own], np.float32))
         judged.append(torch.stack(network.judge(head, features, embeddings[own], prior)))
         order.append(own)
-    logit, future, advantage = torch.cat(judged, 1)[:, np.argsort(np.concatenate(order))]
-    return Judgement(logit, future, advantage, network.tensor(heads != PUSH))
+    logit, future = torch.cat(judged, 1)[:, np.argsort(np.concatenate(order))]
+    return Judgement(logit, future, network.tensor(heads != PUSH))
 
 
 def _turned(crop: Array, rng: np.random.Generator) -> Array:

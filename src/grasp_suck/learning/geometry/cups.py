@@ -11,14 +11,14 @@ from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 
 FEATURES = (
     "uneven", "rough", "misfit", "rim_above", "rim_below", "bump", "dent", "dome", "slope", "lean",
-    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast", "broken",
+    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast", "broken", "overhang",
 )  # fmt: skip
 BIAS = 3.0
 WEIGHTS = {
-    "broken": -1.0, "uneven": -0.4, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.3,
+    "broken": -0.8, "overhang": -0.5, "uneven": -0.4, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.3,
     "off_axis": -0.5, "too_steep": -3.0, "unseen": -1.0, "other_body": -2.0,
     "rim_other_body": -0.5, "off_centre": -0.6, "lever": -1.0, "covered": -1.2, "under_top": -0.2,
-    "to_edge": 0.2, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -1.0,
+    "off_ridge": -0.3, "fragment": -0.5, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -1.0,
 }  # fmt: skip
 CLEARANCE = 2.0
 APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
@@ -28,7 +28,7 @@ def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Ar
     """Which of `pixels` are kept, with their features and motions."""
     radius, shaft = 500 * cup.diameter, 1000 * cup.shaft_radius
     return _fit(
-        scene.height, scene.raw, scene.unknown, scene.contrast, scene.body, pixels + scene.pad,
+        scene.height, scene.raw, scene.unknown, scene.contrast, scene.body, scene.inside, pixels + scene.pad,
         _ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16),
         _disc(radius, scene.mm),
         scene.highest_within(radius + CLEARANCE), scene.highest_within(shaft + CLEARANCE),
@@ -75,12 +75,12 @@ def _is_clear(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _fit(
-    height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, pixels: Array,
+    height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, inside: Array, pixels: Array,
     ring: Array, rim: Array, inner: Array, head: Array, shaft: Array, pad: int, mm: float,
     radius: float, cup_height: float, conforms: float, max_tilt: float, max_lean: float, masked: bool,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 17), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = np.empty((len(pixels), 18), np.float32), np.zeros((len(pixels), 8), np.float32)
     spread, ceiling, n = max((ring[:, 0] ** 2).sum(), 1), height.max(), 0
     for i in range(len(pixels)):
         r, c = pixels[i]
@@ -141,6 +141,7 @@ def _fit(
         f[11] = max((slope - lean) / max_tilt - 0.7, 0) * 3
         f[12], f[13], f[14] = min(unseen / 4, 3), min(other / 4, 3), rim_other / 8
         f[15], f[16] = colour, min(broken / 3, 3)
+        f[17] = min(max(radius + 3 - inside[r - pad, c - pad] * mm, 0) / 6, 3)
         motion[n, 2] = centre
         motion[n, 4], motion[n, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
         kept[n] = i

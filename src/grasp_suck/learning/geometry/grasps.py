@@ -13,10 +13,13 @@ FEATURES = (
     "depth", "shallow", "width", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
     "blunt", "blunt_least", "gaps", "other_body", "across_centre", "along_centre", "unseen",
     "near_miss", "level", "touch", "tilt", "ridge", "to_floor", "wedge", "end",
+    "on_self", "touches_other",
 )  # fmt: skip
-BIAS = 2.2
+BIAS = 2.6
 WEIGHTS = {
     "depth": 0.7, "shallow": -1.5, "narrow": -1.0, "shift": -0.2, "off_middle": -0.3, "skew": -0.6, "wedge": -1.2, "end": -0.5,
+    "on_self": -0.8, "touches_other": -0.4, "fragment": -0.5, "under_body_top": -0.4, "tilt": -0.3,
+   
     "skew_least": -0.5, "taper": -1.0, "gaps": -0.5, "other_body": -1.0, "across_centre": -0.9,
     "unseen": -0.3, "near_miss": -0.5, "touch": -0.6, "covered": -0.9, "under_top": -0.2,
     "failed_here": -2.5, "failed_on_body": -1.0,
@@ -68,7 +71,7 @@ def _close(
 ) -> tuple[Array, Array, Array]:  # fmt: skip
     """`under` is the highest point under a finger centred on each pixel."""
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 24), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = np.empty((len(pixels), 26), np.float32), np.zeros((len(pixels), 8), np.float32)
     ux, uy, arm, n = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2, 0
     for i in range(len(pixels)):
         r, c = pixels[i]
@@ -142,6 +145,10 @@ def _close(
         # Sides that close in on each other squeeze the object out; parallel ones just turn it.
         f[22] = min(max(abs((right_a - left_a) - (right_b - left_b)) / (4 * edge) - 0.15, 0) * 3, 3)
         f[23] = (left_a > right_a) + (left_b > right_b) + (ahead < level) / 2 + (behind < level) / 2
+        f[24] = f[25] = 0
+        for side, contact in ((-1, left + mm), (1, right - mm)):
+            f[24] += _at(body, r, c, ux, uy, shift + side * arm, 0) == body[r, c]
+            f[25] += _at(body, r, c, ux, uy, contact, 0) != body[r, c]
         motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = shift * ux * mm, shift * uy * mm, tip, yaw
         kept[n] = i
         n += 1

@@ -105,7 +105,8 @@ def _push(
             if abs(u) > 0.1:
                 stroke = min(stroke, ((size - 1 - at if u > 0 else at) * mm - reach) / abs(u))
         moved = stroke - max(back - half, 0)
-        inside = 0 <= start_r - pad <= rows - 1 and 0 <= start_c - pad <= columns - 1
+        to_row, to_column = min(start_r - pad, rows - 1 - start_r + pad), min(start_c - pad, columns - 1 - start_c + pad)
+        inside = to_row * mm >= reach_y - CLEARANCE and to_column * mm >= reach_x - CLEARANCE
         if masked and (moved < MIN_STROKE or not inside):
             continue
 

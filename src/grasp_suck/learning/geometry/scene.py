@@ -16,6 +16,7 @@ from grasp_suck.perception.foreground import nearest_known
 from grasp_suck.perception.heightmap import Heightmap
 
 CREASE = 1.6  # How far a pixel lies under its blurred surroundings at a step or a valley.
+MIN_GAP = 4  # Pixels.
 MIN_CORE = 6  # Pixels.
 NO_LOWER = -3.0  # The lowest that a tip may go.
 
@@ -55,11 +56,15 @@ class Scene:
         floor = cv2.medianBlur(raw, 5)
         smooth = np.where(~objects & (abs(raw - floor) < 5), cv2.blur(floor, (3, 3)).clip(floor - 2, floor + 2), smooth)
         self.raw, self.height = self._padded(raw, self.wall), self._padded(smooth, self.wall)
-        self.unknown = self._padded(np.isnan(heightmap.height).astype(np.float32), 0)
+        # A lone unseen cell just fell between the camera's pixels. A run of them is a real gap.
+        unseen = np.isnan(heightmap.height)
+        _, patches = cv2.connectedComponents(unseen.view(np.uint8))
+        gaps = unseen & (np.bincount(patches.ravel()) >= MIN_GAP)[patches]
+        self.unknown = self._padded(gaps.astype(np.float32), 0)
         self._inner = smooth
 
         crease = smooth - cv2.GaussianBlur(smooth, (5, 5), 1.2) < -CREASE
-        solid = objects | (np.isnan(heightmap.height) & (cv2.medianBlur(objects.view(np.uint8), 5) > 0))
+        solid = objects.reshape(-1)[nearest] & ~gaps
         count, cores = cv2.connectedComponents((solid & ~crease).view(np.uint8), connectivity=4)
         cores[(np.bincount(cores.ravel()) < MIN_CORE)[cores]] = 0
         grown = _grow(cores, smooth, solid)
@@ -98,12 +103,17 @@ class Scene:
         return self._grown[key]
 
     @cached_property
+    def inside(self) -> Array:
+        """Pixels from each one to the rim of its body."""
+        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        rims = cv2.morphologyEx(self.labels.astype(np.float32), cv2.MORPH_GRADIENT, cross)
+        return cv2.distanceTransform(np.pad(rims == 0, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1].copy()
+
+    @cached_property
     def surroundings(self) -> Array:
         """What every action at a pixel shares, (rows, columns, len(SURROUNDINGS))."""
-        edges = cv2.morphologyEx(self.labels.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-        inside = cv2.distanceTransform((edges == 0).view(np.uint8), cv2.DIST_L2, 3)
         local = self._inner - cv2.blur(self._inner, (21, 21))
-        return _surroundings(self.labels, self.bodies, self._inner, inside, local, self.mm)
+        return _surroundings(self.labels, self.bodies, self._inner, self.inside, local, self.mm)
 
     def _padded(self, image: Array, value: float) -> Array:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])
@@ -113,7 +123,7 @@ class Scene:
 AREA, ROW, COLUMN, TOP, THICKNESS, COVERED, GRAIN, LENGTH, WIDTH, ROW0, ROW1, COLUMN0, COLUMN1 = range(13)
 SURROUNDINGS = (
     "off_centre", "size", "height", "under_top", "thickness", "covered", "grain", "length", "width",
-    "to_edge", "to_wall", "prominence", "lever", "under_body_top", "alone", "rest",
+    "to_edge", "to_wall", "prominence", "lever", "under_body_top", "fragment", "off_ridge",
 )  # fmt: skip
 
 
@@ -184,7 +194,10 @@ def _measure_bodies(labels: Array, height: Array, contrast: Array, mm: float) ->
 def _surroundings(labels: Array, bodies: Array, height: Array, inside: Array, local: Array, mm: float) -> Array:
     rows, columns = labels.shape
     out = np.zeros((rows, columns, 16), np.float32)
-    top, area = bodies[:, TOP].max(), bodies[:, AREA].sum()
+    top, widest = bodies[:, TOP].max(), np.zeros(len(bodies))
+    for r in range(rows):
+        for c in range(columns):
+            widest[labels[r, c]] = max(widest[labels[r, c]], inside[r, c])
     for r in range(rows):
         for c in range(columns):
             if labels[r, c] == 0:
@@ -205,8 +218,8 @@ def _surroundings(labels: Array, bodies: Array, height: Array, inside: Array, lo
             f[11] = min(max(local[r, c] / 20, -3), 3)
             f[12] = min(off_centre * body[AREA] * (body[THICKNESS] + 5) / 5e6, 4)
             f[13] = min((body[TOP] - height[r, c]) / 20, 4)
-            f[14] = math.exp((body[AREA] - area) / 1000)
-            f[15] = min(math.sqrt(max(area - body[AREA], 0)) / 150, 2)
+            f[14] = 2 * math.exp(-body[AREA] / 500)
+            f[15] = min((widest[labels[r, c]] - inside[r, c]) * mm / 15, 3)
     return out
 
 

@@ -1,17 +1,18 @@
 """Every action that is open in a situation, for each Q map."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from grasp_suck.actions import PUSH, Action, Primitive, Situation
+from grasp_suck.actions import EVERY_TOOL, PUSH, Action, Primitive, Situation
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Cup, Gripper
 from grasp_suck.learning.geometry import cups, grasps, pushes
-from grasp_suck.learning.geometry.scene import SURROUNDINGS, Options, Scene, hand_score
+from grasp_suck.learning.geometry.scene import AREA, SURROUNDINGS, Options, Scene, hand_score
 
 HISTORY = ("failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed")
+WHOLE_BIN = ("clutter", "last_body", "few_bodies", "pushes", "setbacks")
 KINDS = {"cup": cups, "gripper": grasps, PUSH: pushes}
 STRIDES = {"cup": 1, "gripper": 2, PUSH: 4}  # Pixels between actions.
 NEAR = 15.0  # mm: how far a miss casts doubt.
@@ -20,7 +21,7 @@ _scene = lru_cache(maxsize=4)(Scene)
 
 
 def feature_names(kind: str) -> tuple[str, ...]:
-    return (*KINDS[kind].FEATURES, *SURROUNDINGS, *HISTORY)
+    return (*KINDS[kind].FEATURES, *SURROUNDINGS, *HISTORY, *WHOLE_BIN)
 
 
 def head_kinds(config: Config) -> dict[str, str]:
@@ -90,11 +91,20 @@ class Survey:
         kept, own, motion = (np.concatenate(column) for column in zip(*found, strict=True))
         turns = np.repeat(np.arange(len(found)), [len(each[0]) for each in found])
         rows, columns = pixels[kept].T
-        shared = np.hstack([scene.surroundings[tuple(pixels.T)], self._history(head, pixels)])
+        whole = np.broadcast_to(self._whole_bin, (len(pixels), len(WHOLE_BIN)))
+        shared = np.hstack([scene.surroundings[tuple(pixels.T)], self._history(head, pixels), whole])
         features = np.hstack([own, shared[kept]])
         kind = self._kinds[head]
         prior = hand_score(features, feature_names(kind), KINDS[kind].BIAS, KINDS[kind].WEIGHTS)
         return Options(rows, columns, turns, features, prior, motion)
+
+    @cached_property
+    def _whole_bin(self) -> Array:
+        areas, situation = self.scene.bodies[:, AREA], self.situation
+        return np.array([
+            min(math.sqrt(areas.sum()) / 200, 1.5), math.exp((areas.max() - areas.sum()) / 1000),
+            1 / max((areas > 600).sum(), 1), min(situation.pushes / 3, 2), min(len(situation.setbacks) / 4, 2),
+        ], np.float32)  # fmt: skip
 
     def _history(self, head: str, pixels: Array) -> Array:
         """Damping: what has already failed here, while the spot looks the same."""
@@ -104,7 +114,7 @@ class Survey:
         for setback in self.situation.setbacks:
             distance = np.hypot(*(pixels - setback.pixel).T) * self.scene.mm
             same_body = (bodies == labels[setback.pixel]) | (distance < NEAR)
-            if setback.head == head:
+            if setback.head in (head, EVERY_TOOL):
                 history[:, 0] += np.exp(-np.square(distance / NEAR))
                 history[:, 1] += same_body
             elif setback.head == PUSH:

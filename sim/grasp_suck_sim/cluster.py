@@ -1,0 +1,124 @@
+"""The pick loop in Ray actors that feed one memory and one learner."""
+
+import logging
+import os
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On Linux too: bind to loopback.
+
+import ray
+
+from grasp_suck.actions import Attempt
+from grasp_suck.config import Config
+from grasp_suck.errors import DeviceFault, InputError
+from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.learning.policy import Policy
+from grasp_suck.loop import Agent, Ending, Observer, episode_steps
+from grasp_suck_sim.evaluation import BinResult, run_bins
+from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
+from grasp_suck_sim.training import MAX_IDLE_BINS, require_disk
+
+MAX_DEATHS = 20
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, config: Config) -> None:
+        self._simulation = Simulation(config)
+        self._policy: Policy | None = None
+        self._steps: Generator[Attempt, None, Ending] | None = None
+
+    def evaluate(self, agent: Agent, seed: int, number: int) -> BinResult:
+        return next(run_bins(self._simulation, agent, seed, [number]))
+
+    def attempt(self, policy: Policy, seed: int) -> Attempt:
+        """One more attempt, with the weights just sent. `seed` is for the next bin, if one is due."""
+        self._policy = self._policy or policy
+        vars(self._policy).update(vars(policy))
+        for idle in range(MAX_IDLE_BINS):
+            if self._steps and (attempt := next(self._steps, None)):
+                return attempt
+            self._simulation.refill(seed + idle)
+            self._steps = episode_steps(self._simulation.cell(), self._policy, [], 2 * policy.config.sim.count)
+        raise InputError(f"no action was worth trying in {MAX_IDLE_BINS} bins; check the objects and tools")
+
+
+class Cluster:
+    """A worker that dies is replaced, and what it was asked to do is asked again."""
+
+    def __init__(self, config: Config, workers: int, address: str | None) -> None:
+        local = {"address": "local", "num_cpus": workers, "include_dashboard": False, "_node_ip_address": "127.0.0.1", "object_store_memory": 300_000_000}
+        try:
+            ray.init(**({"address": address} if address else local), log_to_driver=False, logging_level=logging.ERROR)
+        except ConnectionError as error:
+            raise InputError(f"no Ray cluster answers at {address}") from error
+        if (cores := ray.cluster_resources().get("CPU", 0)) < workers:
+            ray.shutdown()
+            raise InputError(f"the cluster has {cores:g} CPUs, too few for {workers} workers")
+        self._config, self._count, self._deaths = config, workers, 0
+        self._pending: dict[Any, tuple[Any, str, tuple[Any, ...]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        ray.shutdown()
+
+    def evaluate(self, agent: Agent, seed: int, numbers: Sequence[int]) -> Iterator[BinResult]:
+        """In the order of `numbers`."""
+        shared, waiting, done = ray.put(agent), list(reversed(numbers)), {}
+        for _ in range(min(self._count, len(numbers))):
+            self._ask(self._hire(), "evaluate", shared, seed, waiting.pop())
+        for number in numbers:
+            while number not in done:
+                worker, arguments, result = self._next_answer()
+                done[arguments[2]] = result
+                if waiting:
+                    self._ask(worker, "evaluate", shared, seed, waiting.pop())
+            yield done.pop(number)
+
+    def train(self, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer]) -> None:
+        """A worker starts its next attempt only when its last one is stored."""
+
+        def ask(worker: Any) -> None:
+            require_disk(agent.run, self._config)
+            number = agent.attempts + len(self._pending)
+            policy = Policy(agent.policy.network, self._config)
+            policy.exploration, policy.rng = agent.exploration, np.random.default_rng([seed, number])
+            self._ask(worker, "attempt", policy, bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS))
+
+        for _ in range(min(self._count, attempts - agent.attempts)):
+            ask(self._hire())
+        while self._pending:
+            worker, _, attempt = self._next_answer()
+            agent.store(attempt)
+            if agent.attempts + len(self._pending) < attempts:
+                ask(worker)
+            agent.remember(attempt)
+            for observer in observers:
+                observer.on_attempt(attempt)
+
+    def _hire(self) -> Any:
+        return ray.remote(num_cpus=1)(Worker).remote(self._config)
+
+    def _ask(self, worker: Any, method: str, *arguments: Any) -> None:
+        self._pending[getattr(worker, method).remote(*arguments)] = worker, method, arguments
+
+    def _next_answer(self) -> tuple[Any, tuple[Any, ...], Any]:
+        while True:
+            (answer,), _ = ray.wait(list(self._pending))
+            worker, method, arguments = self._pending.pop(answer)
+            try:
+                return worker, arguments, ray.get(answer)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
+            except (ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exceptions.OutOfMemoryError) as error:
+                self._deaths += 1
+                if self._deaths > MAX_DEATHS:
+                    raise DeviceFault(f"ray: {self._deaths} workers have died; the last: {str(error).splitlines()[0]}") from error
+                log.warning("a worker died; starting another")
+                self._ask(self._hire(), method, *arguments)

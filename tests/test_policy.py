@@ -1,0 +1,117 @@
+import math
+
+import numpy as np
+import pytest
+from support import CENTRE, CONFIG, SPACE, blocks, from_height, overhead_frame
+
+from grasp_suck.actions import Outcome, Primitive, Situation
+from grasp_suck.api import Picker
+from grasp_suck.cell.safety import check_action
+from grasp_suck.learning.baselines import HeuristicAgent
+from grasp_suck.learning.choice import plan_tools
+from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.models import load_model
+from grasp_suck.learning.policy import Policy, action_values
+from grasp_suck.learning.samples import Sample, judge_samples
+from grasp_suck_sim.simulation import Simulation
+
+GRIPPER = CONFIG.only_tools(["gripper"])
+
+
+@pytest.mark.parametrize("degrees", [0, 22.5, 45, 80, 90, 135, 160])
+def test_a_rotated_scene_gives_a_rotated_grasp(shipped, degrees):
+    bar = blocks((0, 0, 0.16, 0.03, 0.03, math.radians(degrees)))
+    action = Policy(shipped, GRIPPER).act(Situation(bar, "gripper"))
+    assert action.primitive is Primitive.GRASP
+    assert abs((math.degrees(action.yaw) - degrees) % 180 - 90) <= 15
+    assert math.dist(action.position[:2], CENTRE) < 0.04
+
+
+def test_the_fingers_stop_above_their_neighbours():
+    sides = [(0, y, 0.15, 0.07, 0.025, 0) for y in (-0.06, 0.06)]
+    heightmap = blocks((0, 0, 0.1, 0.03, 0.05, 0), *sides)
+    survey = Survey(Situation(heightmap), GRIPPER)
+    action = survey.action("gripper", survey.at("gripper", heightmap.pixel(*CENTRE), math.pi / 2, True), 0)
+    assert 0.025 < action.target[2] < 0.03
+
+
+@pytest.mark.parametrize(("slope", "lean"), [(0, 0), (20, 20), (42, 30)])
+def test_a_cup_leans_with_the_surface_up_to_its_limit(slope, lean):
+    plate = blocks((0, 0, 0.1, 0.1, 1, 0)).height
+    ramp = 0.06 + math.tan(math.radians(slope)) * SPACE.resolution * (np.arange(SPACE.shape[1]) - 62)
+    action = HeuristicAgent(CONFIG.only_tools(["bag_cup"]).changed({"policy": {"max_pushes": 0}})).act(Situation(from_height(plate * ramp)))
+    assert action.axis == pytest.approx((-math.sin(math.radians(lean)), 0, math.cos(math.radians(lean))), abs=0.02)
+
+
+def test_no_open_action_is_refused_or_off_an_object():
+    simulation, rng = Simulation(CONFIG), np.random.default_rng(0)
+    for seed, tool in enumerate(CONFIG.tools):
+        simulation.refill(seed, count=14)
+        survey = Survey(Situation(simulation.cell().observe(), tool), CONFIG)
+        for head, options in survey.options().items():
+            assert survey.situation.heightmap.objects[options.rows, options.columns].all()
+            for index in rng.integers(len(options), size=400):
+                check_action(survey.action(head, options, index), CONFIG)
+
+
+def test_a_cup_does_not_reach_into_a_gap_that_is_too_narrow():
+    walls = [(x, 0, 0.05, 0.2, 0.1, 0) for x in (-0.04, 0.04)]
+    heightmap = blocks((0, 0, 0.03, 0.1, 0.02, 0), *walls)
+    survey, pixel = Survey(Situation(heightmap), CONFIG), heightmap.pixel(*CENTRE)
+    assert not len(survey.at("bag_cup", pixel, 0, True))
+
+
+def test_what_the_gripper_cannot_reach_is_pushed_out_of_its_corner():
+    cornered = blocks((0.146, 0.146, 0.08, 0.08, 0.03, 0))
+    action = HeuristicAgent(GRIPPER).act(Situation(cornered, "gripper"))
+    assert action.primitive is Primitive.PUSH and sum(action.stroke) < -0.02
+    assert HeuristicAgent(GRIPPER).act(Situation(cornered, "gripper", pushes=3)) is None
+
+
+def test_a_miss_is_not_repeated_until_the_spot_changes():
+    two = blocks((-0.08, 0, 0.1, 0.1, 0.02, 0), (0.08, 0, 0.1, 0.1, 0.02, 0))
+    agent, situation = HeuristicAgent(CONFIG.only_tools(["bag_cup"])), Situation(two, "bag_cup")
+    first = agent.act(situation)
+    assert math.dist(agent.act(situation.after(first, Outcome.FAILURE, two)).position, first.position) > 0.1
+    assert not situation.after(first, Outcome.FAILURE, blocks()).setbacks
+
+
+def test_a_tool_is_changed_only_when_that_saves_time():
+    slightly_better, much_better = np.array([[0.9], [0.95]]), np.array([[0.4], [0.95]])
+    assert plan_tools(slightly_better, 0, CONFIG.times)[0] == 0
+    assert plan_tools(much_better, 0, CONFIG.times)[0] == 1
+    assert plan_tools(slightly_better, 0, CONFIG.times.model_copy(update={"tool_change": 0}))[0] == 1
+    assert plan_tools(np.repeat(slightly_better, 10, 1), 0, CONFIG.times)[0] == 1
+    tool, bodies = plan_tools(np.array([[0.9, 0.1], [0.2, 0.99]]), 0, CONFIG.times)
+    assert (tool, bodies.tolist()) == (0, [True, False])  # Finish with this tool, then change.
+
+
+def test_a_training_crop_is_valued_as_the_whole_map_is(shipped):
+    simulation = Simulation(CONFIG)
+    simulation.refill(1)
+    survey = Survey(Situation(simulation.cell().observe(), "gripper"), CONFIG)
+    for head, own in action_values(shipped, survey).items():
+        some = np.linspace(0, len(own.q) - 1, 30).astype(int)
+        from_crops = judge_samples(shipped, [Sample.of(survey, head, own.options, i) for i in some]).q
+        assert np.median(abs(from_crops.detach().cpu().numpy() - own.q[some])) < 0.4
+
+
+def test_adding_a_tool_keeps_what_is_known_of_the_others(shipped):
+    cup = {"kind": "cup", "length": 0.6, "shaft_radius": 0.008, "diameter": 0.03, "pressure": 50e3,
+           "conforms": 0.004, "max_tilt": 30, "hold_threshold": 500}  # fmt: skip
+    config = CONFIG.changed({"tools": {"middle_cup": cup}})
+    situation = Situation(blocks((0, 0, 0.1, 0.06, 0.03, 0)))
+    before = action_values(shipped, Survey(situation, CONFIG))
+    after = action_values(load_model(None, config), Survey(situation, config))
+    assert all(np.array_equal(own.q, after[head].q) for head, own in before.items())
+    assert after["middle_cup"].probability.max() > 0.5
+
+
+def test_the_python_interface_picks_and_remembers_a_miss():
+    picker = Picker()
+    first = picker.pick(overhead_frame(), mounted="bag_cup")
+    assert first.position[2] == pytest.approx(0.03, abs=0.001) and picker.picture().ndim == 3
+    picker.report(Outcome.FAILURE)
+    second = picker.pick(overhead_frame())
+    assert (second.head, second.probability) != (first.head, first.probability)
+    assert picker.pick(overhead_frame(0)) is None

@@ -1,0 +1,183 @@
+"""The run folder, resuming, and what is made from a run."""
+
+import csv
+import json
+import resource
+import shutil
+import signal
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from support import CONFIG, ROOT, an_attempt, cli_json
+
+from grasp_suck.actions import Outcome
+from grasp_suck.errors import InputError, StorageError
+from grasp_suck.learning.models import load_model
+from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.learning.policy import Policy
+from grasp_suck.runs.folder import Run, RunWriter, checkpoints
+from grasp_suck.runs.trials import Trial, save_trial
+
+QUICK = CONFIG.changed({"learning": {"batch_size": 4, "checkpoint_period": 2}})
+FIXTURE = ROOT / "tests/fixtures/version1"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    path = tmp_path_factory.mktemp("runs") / "trained"
+    assert cli_json("train", "--run", path, "--attempts", 8)["attempts"] == 8
+    return path
+
+
+def test_an_attempt_comes_back_as_it_was_and_a_repeat_is_stored_once(run):
+    attempt = an_attempt(Outcome.FAILURE, probability=0.625)
+    assert [run.append(attempt), run.append(an_attempt()), run.append(attempt), run.count()] == [1, 2, 1, 2]
+    with Run(run.path) as reader:
+        again = reader.attempt(1)
+    assert replace(again, before=None, after=None) == replace(attempt, before=None, after=None)
+    assert again.after.setbacks == attempt.after.setbacks != ()
+    assert np.array_equal(again.before.heightmap.height, attempt.before.heightmap.height)
+
+
+def test_a_second_writer_is_refused(run, command):
+    assert "another process" in command("train", "--run", run.path, "--attempts", 1, fails=True)
+
+
+def test_a_full_disk_loses_nothing_that_was_reported(tmp_path):
+    previous, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with RunWriter(tmp_path, QUICK) as run:
+        agent, stored = OnlineAgent(run, QUICK, None, 0), []
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))
+            with pytest.raises(StorageError, match="disk"):
+                for step in range(1000):
+                    attempt = an_attempt(x=step * 0.003 % 0.1)
+                    agent.store(attempt)
+                    stored.append(attempt.id)
+            with pytest.raises(OSError, match="too large"):
+                agent.save()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            signal.signal(signal.SIGXFSZ, previous)
+        agent.store(attempt)
+    with RunWriter(tmp_path, QUICK) as run:
+        assert [row.id for row in run.rows()] == [*stored, attempt.id]
+        assert len(OnlineAgent(run, QUICK, None, 0).learner.memory) == len(stored) + 1
+
+
+def test_low_disk_stops_training_before_it_fills(command, tmp_path):
+    (tmp_path / "c.yaml").write_text("limits: {min_free_disk_mb: 1e12}")
+    assert "MB is free" in command("train", "--run", tmp_path / "run", "--attempts", 1, "--config", tmp_path / "c.yaml", fails=True)
+
+
+def test_a_resumed_and_moved_run_goes_on_exactly_as_an_unbroken_one(tmp_path):
+    attempts = [an_attempt(Outcome.FAILURE if i % 3 else Outcome.SUCCESS, x=i / 100) for i in range(9)]
+
+    def feed(path, some):
+        with RunWriter(path, QUICK) as run:
+            agent = OnlineAgent(run, QUICK, None, 0)
+            for attempt in some:
+                agent.remember(attempt)
+            agent.finish()
+        return agent
+
+    whole = feed(tmp_path / "whole", attempts)
+    feed(tmp_path / "first", attempts[:5])
+    resumed = feed((tmp_path / "first").rename(tmp_path / "déplacé"), attempts[5:])
+    for name in ("online", "target"):
+        assert all(map(torch.equal, getattr(whole.learner, name).parameters(), getattr(resumed.learner, name).parameters()))
+    assert whole.learner.memory.table.tobytes() == resumed.learner.memory.table.tobytes()
+    assert (resumed.attempts, resumed.learner.updates, resumed.exploration) == (9, 18, whole.exploration)
+    assert len(checkpoints(tmp_path / "whole")) == 3
+
+
+def test_a_damaged_checkpoint_falls_back_and_says_so(trained, tmp_path, caplog):
+    path = shutil.copytree(trained, tmp_path / "copy")
+    latest = checkpoints(path)[-1]
+    latest.write_bytes(latest.read_bytes()[:-9] + b"corrupted")
+    with RunWriter(path, CONFIG) as run:
+        agent = OnlineAgent(run, CONFIG, None, 0)
+        assert "falling back" in caplog.text and len(agent.learner.memory) == 8
+        while agent.learn() is not None:
+            pass
+        agent.finish()
+        assert agent.learner.updates == 16
+        caplog.clear()
+        load_model(path, CONFIG)
+        assert not caplog.text
+
+
+def test_training_resumes_with_the_same_command_and_its_own_settings(command, tmp_path):
+    path = tmp_path / "run"
+    command("train", "--run", path, "--attempts", 2, "--tools", "gripper")
+    result = json.loads(command("train", "--run", path, "--attempts", 5, "--json"))
+    assert (result["attempts"], result["updates"], list(result["per_tool"])) == (5, 10, ["gripper"])
+    assert json.loads(command("report", path, "--json")) == result
+
+
+def test_in_an_export_each_next_state_is_the_following_state(command, trained, tmp_path):
+    command("export", trained, tmp_path / "out.h5")
+    with h5py.File(tmp_path / "out.h5") as file:
+        follows = np.flatnonzero(file["episode"][:-1] == file["episode"][1:])
+        assert len(follows) >= 6 and len(file["reward"]) == 8
+        for name in ("color", "height", "objects", "mounted"):
+            np.testing.assert_array_equal(file["next_state"][name][follows], file["state"][name][follows + 1])
+        assert (file["reward"][:] == 5).tolist() == [outcome == b"success" for outcome in file["outcome"]]
+
+
+def test_a_correction_counts_and_the_original_is_kept(command, trained, tmp_path):
+    path = shutil.copytree(trained, tmp_path / "copy")
+    with Run(path) as run:
+        number = next(row.number for row in run.rows() if row.outcome is Outcome.SUCCESS)
+    before = json.loads(command("report", path, "--json"))["successes"]
+    assert "sensed as success" in command("correct", path, number, "failure")
+    assert json.loads(command("report", path, "--json"))["successes"] == before - 1
+    assert "no attempt 99" in command("correct", path, 99, "failure", fails=True)
+
+
+def test_fit_reports_on_held_out_episodes_and_gives_a_run_to_go_on_from(command, run, trained, tmp_path):
+    for episode in range(20):
+        run.append(replace(an_attempt(Outcome.FAILURE, x=episode / 300), episode=str(episode)))
+    arguments = ("fit", run.path, trained, "--run", tmp_path / "fit", "--updates", 40, "--model", "scratch")
+    result = json.loads(command(*arguments, "--json"))
+    assert (result["attempts"], result["held_out"]["picks"]) == (26, 2)
+    assert result["held_out"]["log_loss"] < result["held_out"]["geometry_log_loss"] / 2
+    assert "already holds a run" in command(*arguments, fails=True)
+    assert json.loads(command("train", "--run", tmp_path / "fit", "--attempts", 1, "--json"))["updates"] == 42
+
+
+def test_labels_stay_text_in_the_page_and_the_csv(command, run, trained, tmp_path):
+    label = '=HYPERLINK("x")<script>alert(1)</script>'
+    for outcome in (Outcome.SUCCESS, Outcome.FAILURE, Outcome.SUCCESS):
+        run.append(an_attempt(outcome))
+    save_trial(run.path, Trial(label, "shipped", "gripper", "never", 2, 0.5, "episode", "empty"))
+    assert "1 of 1 passed" in command("trials", run.path, "--csv", tmp_path / "t.csv")
+    (row,) = csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
+    assert (row["label"], float(row["return"])) == (f"'{label}", 5 - 2.5 + 1.25)
+    command("report", run.path, trained, "--html", tmp_path / "r.html", "--image", tmp_path / "p.png")
+    page = (tmp_path / "r.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page and "http" not in page.split("base64")[0]
+    assert page.count("<figure") == 11 and 'class="miss"' in page and "trained" in page
+
+
+def test_an_output_cannot_overwrite_the_run(command, run):
+    assert "must end in" in command("export", run.path, run.path / "attempts.sqlite", fails=True)
+    with pytest.raises(InputError, match="success, failure, unknown"):
+        run.correct(1, "pushed")
+
+
+def test_the_run_and_model_of_format_1_still_open(command, tmp_path):
+    path = shutil.copytree(FIXTURE, tmp_path / "run")
+    expected = json.loads((FIXTURE / "expected.json").read_text())
+    command("export", path, tmp_path / "model.safetensors")
+    with Run(path) as run:
+        assert [str(row.outcome) for row in run.rows()] == expected["outcomes"]
+        situation = run.attempt(1).before
+    for source in (path, tmp_path / "model.safetensors", FIXTURE / "model.safetensors"):
+        action = Policy(load_model(source, CONFIG), CONFIG).act(situation)
+        assert (action.tool, action.probability) == (expected["tool"], pytest.approx(expected["probability"], abs=0.005))
+    more = len(expected["outcomes"]) + 1
+    assert json.loads(command("train", "--run", path, "--attempts", more, "--json"))["updates"] == 2 * more
