@@ -22,7 +22,10 @@ def shipped():
 
 @pytest.fixture
 def command(monkeypatch, capsys):
-    """Runs `grasp-suck` in this process. Returns what it printed, or with `fails` its one-line error."""
+    """Runs `grasp-suck` in this process.
+
+    Returns what it printed, or with `fails` its one-line error.
+    """
 
     def call(*arguments, fails=False):
         monkeypatch.setattr(sys, "argv", ["grasp-suck", *map(str, arguments)])

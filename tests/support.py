@@ -30,7 +30,9 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is abs
 def blocks(*boxes, space: Workspace = SPACE) -> Heightmap:
     """Each box is (x, y, length, width, height, yaw), with x and y from the bin's centre."""
     rows, columns = space.shape
-    y, x = (np.indices(space.shape) + 0.5 - np.reshape((rows / 2, columns / 2), (2, 1, 1))) * space.resolution
+    y, x = (
+        np.indices(space.shape) + 0.5 - np.reshape((rows / 2, columns / 2), (2, 1, 1))
+    ) * space.resolution
     height = np.zeros(space.shape, np.float32)
     for cx, cy, length, width, top, yaw in boxes:
         along = (x - cx) * np.cos(yaw) + (y - cy) * np.sin(yaw)
@@ -84,7 +86,11 @@ def free_port() -> int:
 
 def ros_environment(home: Path) -> dict:
     """For a master of the test's own."""
-    return os.environ | {"ROS_MASTER_URI": f"http://127.0.0.1:{free_port()}", "ROS_HOME": str(home), "PYTHONUNBUFFERED": "1"}
+    return os.environ | {
+        "ROS_MASTER_URI": f"http://127.0.0.1:{free_port()}",
+        "ROS_HOME": str(home),
+        "PYTHONUNBUFFERED": "1",
+    }
 
 
 def wait_until(condition, what="the condition", timeout=90.0):

@@ -15,9 +15,22 @@ def predict(command):
         folder = DATA / "captures" / name
         scene = json.loads((folder / "scene.json").read_text())
         files = {key: folder / file for key, file in scene["files"].items()}
-        frame = ["--color", files["background_color" if depth else "color"], "--depth", files[depth or "depth"]]
-        flags = ["--intrinsics", folder / "intrinsics.txt", "--camera-pose", folder / "pose.txt",
-                 "--depth-scale", scene["depth_scale"], "--workspace", *scene["workspace"]]  # fmt: skip
+        frame = [
+            "--color",
+            files["background_color" if depth else "color"],
+            "--depth",
+            files[depth or "depth"],
+        ]
+        flags = [
+            "--intrinsics",
+            folder / "intrinsics.txt",
+            "--camera-pose",
+            folder / "pose.txt",
+            "--depth-scale",
+            scene["depth_scale"],
+            "--workspace",
+            *scene["workspace"],
+        ]
         flags += ["--background", files["background"]] if "background" in files else []
         return json.loads(command("predict", *(more or frame), *flags, "--json"))
 
@@ -50,15 +63,24 @@ def test_packed_cartons_take_a_cup(predict):
 
 
 def test_thin_pads_are_found_in_the_frame_and_in_the_cloud(predict):
-    for action in (predict("thin_pads"), predict("thin_pads", "--cloud", DATA / "captures/thin_pads/cloud.pcd")):
+    for action in (
+        predict("thin_pads"),
+        predict("thin_pads", "--cloud", DATA / "captures/thin_pads/cloud.pcd"),
+    ):
         assert (action["primitive"], action["position"][2]) == ("suck", pytest.approx(0, abs=0.004))
 
 
 @pytest.mark.parametrize(
     ("name", "things"),
     [
-        ("sparse_tote", [(0.79, 0.21, 1.03, 0.30), (1.04, 0.16, 1.06, 0.23), (1.14, 0.13, 1.15, 0.26)]),
-        ("tilted_tote", [(0.68, 0.20, 0.97, 0.315), (1.0, 0.14, 1.01, 0.23), (1.10, 0.16, 1.11, 0.26)]),
+        (
+            "sparse_tote",
+            [(0.79, 0.21, 1.03, 0.30), (1.04, 0.16, 1.06, 0.23), (1.14, 0.13, 1.15, 0.26)],
+        ),
+        (
+            "tilted_tote",
+            [(0.68, 0.20, 0.97, 0.315), (1.0, 0.14, 1.01, 0.23), (1.10, 0.16, 1.11, 0.26)],
+        ),
     ],
 )
 def test_a_sparse_tote_is_picked_on_a_thing_and_its_background_is_empty(predict, name, things):

@@ -11,19 +11,35 @@ from support import cli_json, wait_until
 
 from grasp_suck.runs.folder import Run
 
-ISOLATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+ISOLATE = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
 GRASP_SUCK = [sys.executable, "-m", "grasp_suck"]
 
 
 def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_path):
     if subprocess.run([*ISOLATE, "true"], capture_output=True).returncode:
         pytest.skip("this user cannot make a network namespace")
-    done = subprocess.run([*ISOLATE, sys.executable, __file__, tmp_path], capture_output=True, text=True, timeout=500)
+    done = subprocess.run(
+        [*ISOLATE, sys.executable, __file__, tmp_path], capture_output=True, text=True, timeout=500
+    )
     assert done.returncode == 0, done.stderr[-3000:]
-    result, alone = json.loads(done.stdout.splitlines()[-1]), cli_json("evaluate", "--bins", 2, "--policy", "heuristic")
+    result, alone = (
+        json.loads(done.stdout.splitlines()[-1]),
+        cli_json("evaluate", "--bins", 2, "--policy", "heuristic"),
+    )
     assert "a worker died" in result["log"] and result["listening"] == ["127.0.0.1"]
     assert (result["trained"]["attempts"], result["trained"]["updates"]) == (16, 32)
-    assert all(result["scored"][key] == alone[key] for key in ("attempts", "success_rate", "cleared", "per_tool"))
+    assert all(
+        result["scored"][key] == alone[key]
+        for key in ("attempts", "success_rate", "cleared", "per_tool")
+    )
 
 
 def inside_the_namespace(folder):
@@ -36,7 +52,19 @@ def inside_the_namespace(folder):
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
         cluster.add_node(**node)
-        command = [*GRASP_SUCK, "train", "--run", folder / "run", "--attempts", "16", "--workers", "2", "--address", cluster.address, "--json"]
+        command = [
+            *GRASP_SUCK,
+            "train",
+            "--run",
+            folder / "run",
+            "--attempts",
+            "16",
+            "--workers",
+            "2",
+            "--address",
+            cluster.address,
+            "--json",
+        ]
         train = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
         def stored():
@@ -44,20 +72,47 @@ def inside_the_namespace(folder):
                 return run.count()
 
         wait_until(lambda: (folder / "run/config.yaml").exists() and stored() >= 3, timeout=200)
-        next(p for p in psutil.Process().children(recursive=True) if "ray::Worker" in " ".join(p.cmdline())).kill()
+        next(
+            p
+            for p in psutil.Process().children(recursive=True)
+            if "ray::Worker" in " ".join(p.cmdline())
+        ).kill()
         trained, log = train.communicate(timeout=200)
     finally:
         cluster.shutdown()
 
-    command = [*GRASP_SUCK, "evaluate", "--bins", "2", "--policy", "heuristic", "--workers", "2", "--json"]
+    command = [
+        *GRASP_SUCK,
+        "evaluate",
+        "--bins",
+        "2",
+        "--policy",
+        "heuristic",
+        "--workers",
+        "2",
+        "--json",
+    ]
     evaluate, listening = subprocess.Popen(command, stdout=subprocess.PIPE, text=True), set()
 
     def watch():
-        listening.update(c.laddr.ip.removeprefix("::ffff:") for c in psutil.net_connections() if c.status == "LISTEN")
+        listening.update(
+            c.laddr.ip.removeprefix("::ffff:")
+            for c in psutil.net_connections()
+            if c.status == "LISTEN"
+        )
         return evaluate.poll() is not None
 
     wait_until(watch, timeout=200)
-    print(json.dumps({"trained": json.loads(trained), "log": log, "scored": json.load(evaluate.stdout), "listening": sorted(listening)}))
+    print(
+        json.dumps(
+            {
+                "trained": json.loads(trained),
+                "log": log,
+                "scored": json.load(evaluate.stdout),
+                "listening": sorted(listening),
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

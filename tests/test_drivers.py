@@ -1,4 +1,4 @@
-"""The drivers over real sockets and terminals: against the emulators, and the firmware in simavr."""
+"""The drivers on real sockets and terminals, against the emulators and the firmware."""
 
 import socket
 import subprocess
@@ -37,13 +37,23 @@ def test_it_moves_in_both_dialects_whatever_was_left_set(rig):
     driver, controller, arm = rig
     controller.tool, controller.fault = make_pose(np.eye(3), (0, 0, 0.3)), "split"
     driver.move_linear(GOAL, 0.25)
-    assert arm.state()[1] == pytest.approx(GOAL, abs=1e-4) and controller.fine and controller.speed == 250
+    assert (
+        arm.state()[1] == pytest.approx(GOAL, abs=1e-4)
+        and controller.fine
+        and controller.speed == 250
+    )
     driver.move_joints(np.radians(CONFIG.motion.home), 0.5)
     assert driver.state()[0] == pytest.approx(np.radians(CONFIG.motion.home), abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("silent", "no reply"), ("refuse", "refused"), ("disconnect", "no connection"), ("late", "no connection")]
+    ("fault", "cause"),
+    [
+        ("silent", "no reply"),
+        ("refuse", "refused"),
+        ("disconnect", "no connection"),
+        ("late", "no connection"),
+    ],
 )
 def test_a_motion_is_never_resent_and_an_old_reply_is_never_believed(rig, fault, cause):
     driver, controller, arm = rig
@@ -58,7 +68,9 @@ def test_a_motion_is_never_resent_and_an_old_reply_is_never_believed(rig, fault,
 def test_an_unreachable_target_an_absent_controller_and_a_wrong_dialect(rig):
     driver, controller, _ = rig
     with pytest.raises(DeviceFault, match="the controller speaks"):
-        AbbArm("127.0.0.1", controller.port, "without_id" if controller._with_id else "with_id").state()
+        AbbArm(
+            "127.0.0.1", controller.port, "without_id" if controller._with_id else "with_id"
+        ).state()
     with pytest.raises(DeviceFault, match="no reply.*pendant"):
         driver.move_linear(make_pose(DOWN, (1.6, 0.3, 1.05)), 2)
     with pytest.raises(DeviceFault, match="no connection"):
@@ -74,14 +86,19 @@ def test_the_emulator_has_the_quirks_of_the_fact_sheet(rig):
             return link.recv(100)
 
         answers = [ask(b"00 007 #"), ask(b"no terminator"), ask(b"55 008 #")]
-    assert answers == ([b"0 7 1 ", b"0 7 0 ", b"55 8 0 "] if controller._with_id else [b"0 0 ", b"0 0 ", b"55 0 "])
+    assert answers == (
+        [b"0 7 1 ", b"0 7 0 ", b"55 8 0 "] if controller._with_id else [b"0 0 ", b"0 0 ", b"55 0 "]
+    )
 
 
 @quick
-@given(st.lists(st.integers(-40000, 40000), min_size=6, max_size=6), st.none() | st.integers(0, 999))
+@given(
+    st.lists(st.integers(-40000, 40000), min_size=6, max_size=6), st.none() | st.integers(0, 999)
+)
 def test_a_reply_is_whole_only_with_its_last_digit(hundredths, id_):
     joints = [value / 100 for value in hundredths]
-    reply = f"4 {'' if id_ is None else f'{id_} '}1 {' '.join(f'{value:.2f}' for value in joints)}".encode()
+    head = "4 1" if id_ is None else f"4 {id_} 1"
+    reply = " ".join([head, *(f"{value:.2f}" for value in joints)]).encode()
     assert parse_reply(reply, 4, id_) == (True, joints)
     assert all(parse_reply(reply[:cut], 4, id_) is None for cut in range(len(reply)))
 
@@ -98,7 +115,13 @@ def test_noise_is_never_a_reply_or_a_reading(noise):
 
 
 def test_a_reading_needs_its_line_end_and_range():
-    assert [parse_reading(line) for line in (b"0\r\n", b"1023\r\n", b"1024\r\n", b"55", b"")] == [0, 1023, None, None, None]
+    assert [parse_reading(line) for line in (b"0\r\n", b"1023\r\n", b"1024\r\n", b"55", b"")] == [
+        0,
+        1023,
+        None,
+        None,
+        None,
+    ]
 
 
 def pump(path):
@@ -144,16 +167,28 @@ def test_swapped_ports_are_found_before_the_valve_can_switch(tmp_path):
 def firmware(tmp_path_factory):
     build = tmp_path_factory.mktemp("firmware")
     subprocess.run(["make", "-s", "-C", ROOT / "firmware", f"BUILD={build}"], check=True)
-    subprocess.run(["cc", "-O2", ROOT / "tests/uno.c", "-o", build / "uno", "-lsimavr", "-lelf", "-lutil"], check=True)
+    subprocess.run(
+        ["cc", "-O2", ROOT / "tests/uno.c", "-o", build / "uno", "-lsimavr", "-lelf", "-lutil"],
+        check=True,
+    )
     return build
 
 
 class Uno:
     def __init__(self, build, sketch):
-        self.process = subprocess.Popen([build / "uno", build / f"{sketch}.elf"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+        self.process = subprocess.Popen(
+            [build / "uno", build / f"{sketch}.elf"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            bufsize=1,
+        )
         self.port = next(line.split()[1] for line in self.process.stdout if line.startswith("port"))
         self.pins = []
-        threading.Thread(target=lambda: [self.pins.append(line.strip()) for line in self.process.stdout], daemon=True).start()
+        threading.Thread(
+            target=lambda: [self.pins.append(line.strip()) for line in self.process.stdout],
+            daemon=True,
+        ).start()
 
     def __enter__(self):
         return self
@@ -176,7 +211,13 @@ def test_the_vacuum_driver_against_its_firmware(firmware):
 
 
 def test_the_lamp_driver_against_its_firmware(firmware):
-    pins = {Signal.SUCCESS: [5], Signal.FAILURE: [6], Signal.INVALID: [7], Signal.REFILL: [5, 8], Signal.FAULT: [7, 8]}
+    pins = {
+        Signal.SUCCESS: [5],
+        Signal.FAILURE: [6],
+        Signal.INVALID: [7],
+        Signal.REFILL: [5, 8],
+        Signal.FAULT: [7, 8],
+    }
     with Uno(firmware, "lamp") as uno:
         lamp = Lamp(uno.port, lambda: True)
         assert "is open" in lamp.check() and not uno.pins

@@ -44,8 +44,18 @@ def folder(tmp_path):
 @pytest.fixture
 def predict(command, folder):
     def call(*more, fails=False, **files):
-        names = {"color": "color.png", "depth": "depth.png", "intrinsics": "lens.txt", "camera_pose": "pose.txt"} | files
-        flags = [word for key, name in names.items() if name for word in (f"--{key.replace('_', '-')}", folder / name)]
+        names = {
+            "color": "color.png",
+            "depth": "depth.png",
+            "intrinsics": "lens.txt",
+            "camera_pose": "pose.txt",
+        } | files
+        flags = [
+            word
+            for key, name in names.items()
+            if name
+            for word in (f"--{key.replace('_', '-')}", folder / name)
+        ]
         box = () if "config" in files else ("--workspace", *SPACE.x, *SPACE.y, *SPACE.z)
         out = command("predict", *flags, *box, *more, "--json", fails=fails)
         return out if fails else json.loads(out)
@@ -67,7 +77,10 @@ def test_saved_variants_give_the_clean_result(predict, folder):
     (folder / "commas.csv").write_bytes(as_windows(f"# Caméra\n{rows}\n\n"))
     (folder / "printed.txt").write_text(str(LENS.matrix))
     (folder / "info.yaml").write_bytes(as_windows(INFO))
-    (folder / "echo.yaml").write_text("header: {seq: 1}\nwidth: 320\nheight: 240\nD: []\nK: [300, 0, 159.5, 0, 300, 119.5, 0, 0, 1]\n---\n")
+    (folder / "echo.yaml").write_text(
+        "header: {seq: 1}\nwidth: 320\nheight: 240\nD: []\nK: [300, 0, 159.5, 0, 300, 119.5, "
+        "0, 0, 1]\n---\n"
+    )
     Image.fromarray(frame.color).convert("RGBA").save(folder / "alpha.png")
     Image.fromarray(frame.color).convert("L").save(folder / "grey.png")
     frame.depth[0, 0] = np.nan
@@ -79,9 +92,12 @@ def test_saved_variants_give_the_clean_result(predict, folder):
         {"depth": "flat.npy"}, {"depth": "deep.npy"},
     ):  # fmt: skip
         assert predict(**files) == clean, files
-    (folder / "cell.yaml").write_bytes(as_windows(
-        "# Célula\ncamera: {intrinsics: lens.txt, pose: pose.txt, depth_scale: 1e-3}\nworkspace:\n  wall_height: 0.28\n"
-    ))  # fmt: skip
+    (folder / "cell.yaml").write_bytes(
+        as_windows(
+            "# Célula\ncamera: {intrinsics: lens.txt, pose: pose.txt, depth_scale: "
+            "1e-3}\nworkspace:\n  wall_height: 0.28\n"
+        )
+    )
     assert predict(config="cell.yaml", intrinsics=None, camera_pose=None) == clean
 
 
@@ -151,11 +167,13 @@ def test_a_wrong_model_is_refused_and_never_executed(predict, folder):
     (folder / "cut.safetensors").write_bytes(content[:-100])
     (folder / "flipped.safetensors").write_bytes(content[:-100] + bytes(100))
     (folder / "newer.safetensors").write_bytes(content.replace(b'version\\": 1', b'version\\": 9'))
-    for name, cause in (("model.pt", "not a grasp_suck model"), ("cut.safetensors", "cut off"),
-                        ("flipped.safetensors", "damaged"), ("newer.safetensors", "newer")):  # fmt: skip
+    for name, cause in (("model.pt", "not a grasp_suck model"), ("cut.safetensors", "cut off"), ("flipped.safetensors", "damaged"), ("newer.safetensors", "newer")):
         assert cause in predict(model=name, fails=True)
     assert not (folder / "executed").exists()
-    claw = "tools: {small_cup: null, bag_cup: null, gripper: null, claw: {kind: gripper, length: 0.5, shaft_radius: 0.01}}"
+    claw = (
+        "tools: {small_cup: null, bag_cup: null, gripper: null, claw: {kind: gripper, length: "
+        "0.5, shaft_radius: 0.01}}"
+    )
     (folder / "claw.yaml").write_text(claw)
     assert "other tools" in predict(config="claw.yaml", fails=True)
 
@@ -217,8 +235,10 @@ def test_object_folders_as_they_are_published(folder):
     (folder / "pkg/urdf").mkdir(parents=True)
     (folder / "millimetres.stl").rename(folder / "pkg/part.stl")
     (folder / "pkg/urdf/part.urdf").write_text(
-        '<robot name="p"><link name="a"><inertial><mass value="0.2"/></inertial><collision><geometry>'
-        '<mesh filename="package://pkg/part.stl" scale="0.001 0.001 0.002"/></geometry></collision></link></robot>'
+        '<robot name="p"><link name="a"><inertial><mass value="0.2"/></inertial>'
+        "<collision><geometry>"
+        '<mesh filename="package://pkg/part.stl" scale="0.001 0.001 0.002"/>'
+        '</geometry></collision></link></robot>'
     )
     with pytest.raises(InputError, match="no object is called 'ring'"):
         ObjectFolder(folder)

@@ -51,7 +51,12 @@ def test_a_rare_tool_is_drawn_more_than_its_share():
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(st.integers(1, 12), st.lists(st.tuples(st.sampled_from("abc"), st.booleans(), st.floats(0, 30)), min_size=1, max_size=50))
+@given(
+    st.integers(1, 12),
+    st.lists(
+        st.tuples(st.sampled_from("abc"), st.booleans(), st.floats(0, 30)), min_size=1, max_size=50
+    ),
+)
 def test_the_memory_keeps_every_demonstration_and_the_newest_of_the_rest(capacity, added):
     memory = Memory(capacity, 0.6)
     for number, (head, demonstrated, error) in enumerate(added):
@@ -67,7 +72,9 @@ def test_td_errors_worked_by_hand():
     outcomes = (Outcome.SUCCESS, Outcome.FAILURE, Outcome.INVALID, Outcome.PUSHED)
     samples = [Sample("any", np.zeros(0), np.zeros(0), 0.0, outcome) for outcome in outcomes]
     # p = 0.8 and future = 1, so a pick's Q is 5 (1.6 - 1) + 1 = 4 and the push's is 1.
-    judged = Judgement(torch.full((4,), math.log(4)), torch.ones(4), torch.tensor([True, True, True, False]))
+    judged = Judgement(
+        torch.full((4,), math.log(4)), torch.ones(4), torch.tensor([True, True, True, False])
+    )
     _, errors = learner_with()._losses(judged, samples, np.float32([6, 2, 0, 8]))
     # Targets: 5 + 3, -5 + 1, -15 + 0, and 0 + 4.
     assert errors == pytest.approx([8 - 4, 4 + 4, 15 + 4, 4 - 1])
@@ -82,19 +89,30 @@ def test_the_online_network_picks_the_next_action_and_the_target_values_it():
         learner.target.head("small_cup").direct.bias.fill_(-30)
     learner.refresh(0)
     learner.refresh(1)
-    best_of_target = max(own.q.max() for own in action_values(learner.target, Survey(attempt.after, SMALL)).values())
+    best_of_target = max(
+        own.q.max() for own in action_values(learner.target, Survey(attempt.after, SMALL)).values()
+    )
     assert best_of_target > 6
     assert learner.memory.table["next_value"] == pytest.approx([-5 + 3, 0], abs=0.01)
 
 
 def test_it_learns_which_tool_fails_and_its_statistics_stay_frozen():
-    attempts = [an_attempt(Outcome.FAILURE if i % 2 else Outcome.SUCCESS, "small_cup" if i % 2 else "bag_cup", i / 500) for i in range(40)]
+    attempts = [
+        an_attempt(
+            Outcome.FAILURE if i % 2 else Outcome.SUCCESS,
+            "small_cup" if i % 2 else "bag_cup",
+            i / 500,
+        )
+        for i in range(40)
+    ]
     learner = learner_with(*attempts)
     statistics = [buffer.clone() for buffer in learner.online.buffers()]
     for _ in range(80):
         learner.update(refresh=False)
     values = action_values(learner.target, Survey(attempts[20].before, SMALL))
-    assert values["small_cup"].probability.max() < 0.4 and values["bag_cup"].probability.max() > 0.85
+    assert (
+        values["small_cup"].probability.max() < 0.4 and values["bag_cup"].probability.max() > 0.85
+    )
     assert all(map(torch.equal, statistics, learner.online.buffers()))
     rates = [group["lr"] for group in learner._optimizer.param_groups]
     assert rates[:2] == [SMALL.learning.trunk_rate, SMALL.learning.head_rate]
@@ -108,7 +126,9 @@ def test_a_bad_update_never_reaches_the_weights_that_act(poison):
     with torch.no_grad():
         learner.online.state_value[2].bias.fill_(poison)
     assert math.isnan(learner.update(refresh=False))
-    assert torch.equal(weights(learner.target), acting) and torch.equal(weights(learner.online), acting)
+    assert torch.equal(weights(learner.target), acting) and torch.equal(
+        weights(learner.online), acting
+    )
     assert math.isfinite(learner.update())
 
 
@@ -125,7 +145,9 @@ def test_a_demonstration_is_pushed_above_the_networks_favourite():
         for _ in range(10):
             learner.update()
         rival = learner._favourites(Survey(learner._fetch(1).before, SMALL))[0]
-        taught, other = judge_samples(learner.online, [learner.sample(learner.memory.entries[0]), rival]).q
+        taught, other = judge_samples(
+            learner.online, [learner.sample(learner.memory.entries[0]), rival]
+        ).q
         return (taught - other).item()
 
     assert lead(True) > lead(False)

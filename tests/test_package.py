@@ -17,7 +17,17 @@ from support import CONFIG, ROOT, SPACE, cli, overhead_frame, ros_environment
 import grasp_suck_sim.environment  # noqa: F401  (registers the environment)
 from grasp_suck_sim.evaluation import BinResult, Score, summarize
 
-ROS = {"rospy", "rosbag", "rosgraph", "tf2_ros", "tf2_py", "std_srvs", "grasp_suck.msg", "grasp_suck.srv", "grasp_suck.ros"}
+ROS = {
+    "rospy",
+    "rosbag",
+    "rosgraph",
+    "tf2_ros",
+    "tf2_py",
+    "std_srvs",
+    "grasp_suck.msg",
+    "grasp_suck.srv",
+    "grasp_suck.ros",
+}
 
 
 def imports(path):
@@ -31,10 +41,16 @@ def imports(path):
 def test_dependencies_point_inward():
     for path in (ROOT / "src/grasp_suck").rglob("*.py"):
         layer = path.relative_to(ROOT / "src/grasp_suck").parts[0]
-        banned = {"pybullet"} | (set() if layer in ("ros", "cli") else ROS) | (set() if layer == "cli" else {"grasp_suck_sim"})
+        banned = (
+            {"pybullet"}
+            | (set() if layer in ("ros", "cli") else ROS)
+            | (set() if layer == "cli" else {"grasp_suck_sim"})
+        )
         if layer in ("perception", "cell", "drivers", "loop.py", "actions.py", "config.py"):
             banned |= {"torch", "grasp_suck.learning", "grasp_suck.runs"}
-        assert not [name for name in imports(path) for ban in banned if f"{name}.".startswith(f"{ban}.")], path
+        assert not [
+            name for name in imports(path) for ban in banned if f"{name}.".startswith(f"{ban}.")
+        ], path
 
 
 @pytest.mark.parametrize(
@@ -47,8 +63,13 @@ def test_dependencies_point_inward():
     ],
 )
 def test_what_is_not_imported(module, absent):
-    code = f"import sys, {module}; print([name for name in '{absent}'.split() if name in sys.modules])"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+    code = (
+        f"import sys, {module}; print([name for name in '{absent}'.split() if name in sys.modules])"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+        == "[]\n"
+    )
 
 
 def test_help_and_bad_flags():
@@ -58,7 +79,11 @@ def test_help_and_bad_flags():
 
 
 def test_the_benchmarks_arithmetic():
-    scores = [Score("gripper", 0.95, 2, True, True, 0.5), Score("gripper", 0.55, 0, False, False, 0.5), Score("push", 0, 0, False, False, 1)]
+    scores = [
+        Score("gripper", 0.95, 2, True, True, 0.5),
+        Score("gripper", 0.55, 0, False, False, 0.5),
+        Score("push", 0, 0, False, False, 1),
+    ]
     result = summarize([BinResult(4, scores)], CONFIG.times)
     assert (result["success_rate"], result["cleared"], result["double_picks"]) == (0.5, 0.5, 1)
     assert result["picks_per_hour"] == pytest.approx(3600 / (7 + 4 + 4 + 6 + 2))
@@ -66,15 +91,20 @@ def test_the_benchmarks_arithmetic():
 
 
 def test_the_shipped_model_beats_a_random_policy(command):
-    learned, random = (json.loads(command("evaluate", "--bins", 2, "--policy", name, "--json")) for name in ("learned", "random"))
+    learned, random = (
+        json.loads(command("evaluate", "--bins", 2, "--policy", name, "--json"))
+        for name in ("learned", "random")
+    )
     assert learned["success_rate"] > 0.7 > 0.45 > random["success_rate"]
 
 
 def test_another_bin_and_other_tools_need_only_configuration(command, tmp_path):
     (tmp_path / "c.yaml").write_text(
-        "workspace: {x: [0.6, 1.0], y: [-0.45, -0.17], z: [0.05, 0.3], wall_height: 0.08}\nsim: {count: 4}\n"
+        "workspace: {x: [0.6, 1.0], y: [-0.45, -0.17], z: [0.05, 0.3], wall_height: "
+        "0.08}\nsim: {count: 4}\n"
         "tools:\n  small_cup: null\n  bag_cup: null\n  gripper: {opening: 0.06}\n"
-        "  middle_cup: {kind: cup, length: 0.6, shaft_radius: 0.008, diameter: 0.03, pressure: 50e3,\n"
+        "  middle_cup: {kind: cup, length: 0.6, shaft_radius: 0.008, diameter: 0.03, "
+        "pressure: 50e3,\n"
         "               conforms: 0.005, max_tilt: 30, leaky_force: 0.3, hold_threshold: 430}\n"
     )
     result = json.loads(command("evaluate", "--config", tmp_path / "c.yaml", "--bins", 3, "--json"))
@@ -82,13 +112,17 @@ def test_another_bin_and_other_tools_need_only_configuration(command, tmp_path):
 
 
 def test_the_gymnasium_environment():
-    env = gymnasium.make("GraspSuck-v0", config=CONFIG.changed({"sim": {"count": 3}}), render_mode="rgb_array")
+    env = gymnasium.make(
+        "GraspSuck-v0", config=CONFIG.changed({"sim": {"count": 3}}), render_mode="rgb_array"
+    )
     check_env(env.unwrapped)
     observation, _ = env.reset(seed=0)
     assert env.step(np.array([0, *np.argwhere(observation["objects"] == 0)[0], 0]))[1] == -15
     rewards, done = [], False
     while not done:
-        top = np.unravel_index((observation["height"] * observation["objects"]).argmax(), SPACE.shape)
+        top = np.unravel_index(
+            (observation["height"] * observation["objects"]).argmax(), SPACE.shape
+        )
         observation, reward, *ends, _ = env.step(np.array([2, *top, 3 * len(rewards)]))
         rewards, done = [*rewards, reward], any(ends)
     assert len(rewards) <= 5 and {5, -5} & set(rewards)
@@ -98,15 +132,32 @@ def test_the_gymnasium_environment():
 def clone(tmp_path_factory):
     """The working tree as a repository of its own."""
     folder = tmp_path_factory.mktemp("workspace") / "src/grasp_suck"
-    shutil.copytree(ROOT, folder, ignore=lambda at, names: [n for n in names if n[0] == "." or n in ("__pycache__", "docs", "tests", "build") or (n == "runs" and at == str(ROOT))])
-    for words in ("init -q", "add -A", "-c user.name=test -c user.email=test@localhost commit -qm test"):
+    shutil.copytree(
+        ROOT,
+        folder,
+        ignore=lambda at, names: [
+            n
+            for n in names
+            if n[0] == "."
+            or n in ("__pycache__", "docs", "tests", "build")
+            or (n == "runs" and at == str(ROOT))
+        ],
+    )
+    for words in (
+        "init -q",
+        "add -A",
+        "-c user.name=test -c user.email=test@localhost commit -qm test",
+    ):
         subprocess.run(["git", *words.split()], cwd=folder, check=True)
     return folder
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_install_works_outside_the_checkout_without_ros(clone, tmp_path, route):
-    pip, flags = [sys.executable, "-m", "pip", "-q"], ["--no-deps", "--no-build-isolation", "--no-index"]
+    pip, flags = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-deps", "--no-build-isolation", "--no-index"],
+    )
     source = f"git+file://{clone}"
     if route == "wheel":
         subprocess.run([*pip, "wheel", *flags, "-w", tmp_path, clone], check=True)
@@ -116,17 +167,42 @@ def test_an_install_works_outside_the_checkout_without_ros(clone, tmp_path, rout
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
 
     def installed(*words):
-        return subprocess.run([*map(str, words)], cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            [*map(str, words)],
+            cwd=tmp_path,
+            env=environment,
+            check=True,
+            stdout=subprocess.PIPE,
+            text=True,
+        ).stdout
 
-    assert str(tmp_path) in installed(sys.executable, "-c", "from grasp_suck.assets import MODEL; print(MODEL)")
+    assert str(tmp_path) in installed(
+        sys.executable, "-c", "from grasp_suck.assets import MODEL; print(MODEL)"
+    )
     frame, program = overhead_frame(), tmp_path / "site/bin/grasp-suck"
     np.save(tmp_path / "d.npy", frame.depth)
     np.savetxt(tmp_path / "k.txt", frame.intrinsics.matrix)
     np.savetxt(tmp_path / "p.txt", frame.T_base_camera)
     Image.fromarray(frame.color).save(tmp_path / "c.png")
-    files = ["--color", "c.png", "--depth", "d.npy", "--intrinsics", "k.txt", "--camera-pose", "p.txt"]
-    assert json.loads(installed(program, "predict", *files, "--workspace", *SPACE.x, *SPACE.y, *SPACE.z, "--json"))["tool"]
-    assert json.loads(installed(program, "train", "--run", "run", "--attempts", 2, "--json"))["updates"] == 4
+    files = [
+        "--color",
+        "c.png",
+        "--depth",
+        "d.npy",
+        "--intrinsics",
+        "k.txt",
+        "--camera-pose",
+        "p.txt",
+    ]
+    assert json.loads(
+        installed(program, "predict", *files, "--workspace", *SPACE.x, *SPACE.y, *SPACE.z, "--json")
+    )["tool"]
+    assert (
+        json.loads(installed(program, "train", "--run", "run", "--attempts", 2, "--json"))[
+            "updates"
+        ]
+        == 4
+    )
     assert json.loads(installed(program, "evaluate", "--bins", 1, "--json"))["cleared"] > 0.5
 
 
@@ -135,10 +211,22 @@ def test_sim_launch_works_from_an_install_space_of_the_users_own(clone, tmp_path
     own = ("CMAKE_PREFIX_PATH", "ROS_PACKAGE_PATH", "PYTHONPATH", "ROS_IP")
     environment = {key: value for key, value in ros_environment(tmp_path).items() if key not in own}
     script = (
-        f"catkin_make install -DPYTHON_EXECUTABLE={sys.executable} && rm -r build devel && . install/setup.bash && "
+        f"catkin_make install -DPYTHON_EXECUTABLE={sys.executable} && rm -r build devel && . "
+        "install/setup.bash && "
         "python -c 'import grasp_suck.api as a; print(a.__file__)' && echo ROS_IP=$ROS_IP && "
         "roslaunch -p ${ROS_MASTER_URI##*:} grasp_suck sim.launch run:=run attempts:=2"
     )
-    done = subprocess.run(["bash", "-c", script], cwd=workspace, env=environment, capture_output=True, text=True, timeout=300)
-    assert f"{workspace}/install/lib" in done.stdout and "ROS_IP=127.0.0.1" in done.stdout, done.stdout + done.stderr
-    assert "finished with 2 attempts" in done.stdout and (workspace / "run/attempts.sqlite").exists()
+    done = subprocess.run(
+        ["bash", "-c", script],
+        cwd=workspace,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert f"{workspace}/install/lib" in done.stdout and "ROS_IP=127.0.0.1" in done.stdout, (
+        done.stdout + done.stderr
+    )
+    assert (
+        "finished with 2 attempts" in done.stdout and (workspace / "run/attempts.sqlite").exists()
+    )

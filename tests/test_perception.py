@@ -19,7 +19,9 @@ quick = settings(max_examples=25, derandomize=True, deadline=None, database=None
 def test_pixel_to_point_and_back(distortion):
     lens = Intrinsics(300, 310, 160, 120, distortion)
     points = np.c_[pixel_rays(lens, (240, 320)), np.ones(240 * 320)] * 0.7
-    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), lens.matrix, np.array(distortion))[0]
+    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), lens.matrix, np.array(distortion))[
+        0
+    ]
     assert pixels.reshape(240, 320, 2)[37, 251] == pytest.approx((251, 37), abs=0.01)
 
 
@@ -34,8 +36,14 @@ def test_each_cell_keeps_its_highest_point_in_any_order(seed):
     rng = np.random.default_rng(seed)
     cells = rng.integers(0, SPACE.shape, (12000, 2))
     z = rng.uniform(0, 0.2, len(cells))
-    world = np.c_[(cells[:, ::-1] + rng.uniform(0.1, 0.9, cells.shape)) * SPACE.resolution + (SPACE.x[0], SPACE.y[0]), z]
-    pose = make_pose(rotation(2, rng.uniform(0, 6)) @ rotation(0, rng.uniform(2.6, 3.6)), (*CENTRE, 0.6))
+    world = np.c_[
+        (cells[:, ::-1] + rng.uniform(0.1, 0.9, cells.shape)) * SPACE.resolution
+        + (SPACE.x[0], SPACE.y[0]),
+        z,
+    ]
+    pose = make_pose(
+        rotation(2, rng.uniform(0, 6)) @ rotation(0, rng.uniform(2.6, 3.6)), (*CENTRE, 0.6)
+    )
     colors = np.repeat((z * 1000).astype(np.uint8)[:, None], 3, 1)
     color, height = project(Cloud((world - pose[:3, 3]) @ pose[:3, :3], colors, pose), SPACE)
     expected = np.full(SPACE.shape, np.nan)
@@ -57,7 +65,9 @@ def test_a_heightmap_is_stored_without_loss(thickness, half):
 
 def test_a_frame_and_its_cloud_agree():
     frame = overhead_frame()
-    np.testing.assert_allclose(project(frame.cloud(), SPACE)[1], project(frame, SPACE)[1], atol=1e-6)
+    np.testing.assert_allclose(
+        project(frame.cloud(), SPACE)[1], project(frame, SPACE)[1], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("nothing", [0, np.nan, np.inf])
@@ -71,9 +81,17 @@ def test_holes_are_unknown_and_not_floor(nothing):
 
 @pytest.mark.parametrize(
     ("thickness", "noise", "half", "empty"),
-    [(0, 0, 1, True), (0, 0.002, 1, True), (0.003, 0.0003, 20, False), (0.006, 0.001, 10, False), (0.03, 0.001, 120, False)],
+    [
+        (0, 0, 1, True),
+        (0, 0.002, 1, True),
+        (0.003, 0.0003, 20, False),
+        (0.006, 0.001, 10, False),
+        (0.03, 0.001, 120, False),
+    ],
 )
-def test_the_empty_check_holds_for_noise_thin_things_and_a_packed_bin(thickness, noise, half, empty):
+def test_the_empty_check_holds_for_noise_thin_things_and_a_packed_bin(
+    thickness, noise, half, empty
+):
     frame = overhead_frame(thickness, noise, half)
     if half == 120:
         frame.depth[:] = 0.5 - thickness
@@ -98,7 +116,9 @@ def test_the_floor_check_names_a_tilt_and_an_offset():
     level = project(overhead_frame(), SPACE)[1]
     assert "0.0 degrees" in check_floor(level, SPACE)
     with pytest.raises(InputError, match="tilts by 3.0"):
-        check_floor(level + np.tan(np.radians(3)) * SPACE.resolution * np.arange(SPACE.shape[1]), SPACE)
+        check_floor(
+            level + np.tan(np.radians(3)) * SPACE.resolution * np.arange(SPACE.shape[1]), SPACE
+        )
     with pytest.raises(InputError, match="z = 0.012"):
         check_floor(level + 0.012, SPACE)
 
@@ -107,4 +127,6 @@ def test_a_bumped_camera_is_found_by_registration():
     empty = overhead_frame(0, 0.0005)
     assert "within" in check_unmoved(overhead_frame(0.03, 0.0005), empty, SPACE)
     with pytest.raises(InputError, match="has moved"):
-        check_unmoved(Frame(empty.color, empty.depth + np.float32(0.012), LENS, OVERHEAD), empty, SPACE)
+        check_unmoved(
+            Frame(empty.color, empty.depth + np.float32(0.012), LENS, OVERHEAD), empty, SPACE
+        )

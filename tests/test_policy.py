@@ -31,16 +31,24 @@ def test_the_fingers_stop_above_their_neighbours():
     sides = [(0, y, 0.15, 0.07, 0.025, 0) for y in (-0.06, 0.06)]
     heightmap = blocks((0, 0, 0.1, 0.03, 0.05, 0), *sides)
     survey = Survey(Situation(heightmap), GRIPPER)
-    action = survey.action("gripper", survey.at("gripper", heightmap.pixel(*CENTRE), math.pi / 2, True), 0)
+    action = survey.action(
+        "gripper", survey.at("gripper", heightmap.pixel(*CENTRE), math.pi / 2, True), 0
+    )
     assert 0.025 < action.target[2] < 0.03
 
 
 @pytest.mark.parametrize(("slope", "lean"), [(0, 0), (20, 20), (42, 30)])
 def test_a_cup_leans_with_the_surface_up_to_its_limit(slope, lean):
     plate = blocks((0, 0, 0.1, 0.1, 1, 0)).height
-    ramp = 0.06 + math.tan(math.radians(slope)) * SPACE.resolution * (np.arange(SPACE.shape[1]) - 62)
-    action = HeuristicAgent(CONFIG.only_tools(["bag_cup"]).changed({"policy": {"max_pushes": 0}})).act(Situation(from_height(plate * ramp)))
-    assert action.axis == pytest.approx((-math.sin(math.radians(lean)), 0, math.cos(math.radians(lean))), abs=0.02)
+    ramp = 0.06 + math.tan(math.radians(slope)) * SPACE.resolution * (
+        np.arange(SPACE.shape[1]) - 62
+    )
+    action = HeuristicAgent(
+        CONFIG.only_tools(["bag_cup"]).changed({"policy": {"max_pushes": 0}})
+    ).act(Situation(from_height(plate * ramp)))
+    assert action.axis == pytest.approx(
+        (-math.sin(math.radians(lean)), 0, math.cos(math.radians(lean))), abs=0.02
+    )
 
 
 def test_no_open_action_is_refused_or_off_an_object():
@@ -72,7 +80,10 @@ def test_a_miss_is_not_repeated_until_the_spot_changes():
     two = blocks((-0.08, 0, 0.1, 0.1, 0.02, 0), (0.08, 0, 0.1, 0.1, 0.02, 0))
     agent, situation = HeuristicAgent(CONFIG.only_tools(["bag_cup"])), Situation(two, "bag_cup")
     first = agent.act(situation)
-    assert math.dist(agent.act(situation.after(first, Outcome.FAILURE, two)).position, first.position) > 0.1
+    assert (
+        math.dist(agent.act(situation.after(first, Outcome.FAILURE, two)).position, first.position)
+        > 0.1
+    )
     assert not situation.after(first, Outcome.FAILURE, blocks()).setbacks
 
 
@@ -80,7 +91,9 @@ def test_a_tool_is_changed_only_when_that_saves_time():
     slightly_better, much_better = np.array([[0.9], [0.95]]), np.array([[0.4], [0.95]])
     assert plan_tools(slightly_better, 0, CONFIG.times)[0] == 0
     assert plan_tools(much_better, 0, CONFIG.times)[0] == 1
-    assert plan_tools(slightly_better, 0, CONFIG.times.model_copy(update={"tool_change": 0}))[0] == 1
+    assert (
+        plan_tools(slightly_better, 0, CONFIG.times.model_copy(update={"tool_change": 0}))[0] == 1
+    )
     assert plan_tools(np.repeat(slightly_better, 10, 1), 0, CONFIG.times)[0] == 1
     tool, bodies = plan_tools(np.array([[0.9, 0.1], [0.2, 0.99]]), 0, CONFIG.times)
     assert (tool, bodies.tolist()) == (0, [True, False])  # Finish with this tool, then change.
@@ -92,7 +105,9 @@ def test_a_training_crop_is_valued_as_the_whole_map_is(shipped):
     survey = Survey(Situation(simulation.cell().observe(), "gripper"), CONFIG)
     for head, own in action_values(shipped, survey).items():
         some = np.linspace(0, len(own.q) - 1, 30).astype(int)
-        from_crops = judge_samples(shipped, [Sample.of(survey, head, own.options, i) for i in some]).q
+        from_crops = judge_samples(
+            shipped, [Sample.of(survey, head, own.options, i) for i in some]
+        ).q
         assert np.median(abs(from_crops.detach().cpu().numpy() - own.q[some])) < 0.4
 
 

@@ -34,7 +34,12 @@ def trained(tmp_path_factory):
 
 def test_an_attempt_comes_back_as_it_was_and_a_repeat_is_stored_once(run):
     attempt = an_attempt(Outcome.FAILURE, probability=0.625)
-    assert [run.append(attempt), run.append(an_attempt()), run.append(attempt), run.count()] == [1, 2, 1, 2]
+    assert [run.append(attempt), run.append(an_attempt()), run.append(attempt), run.count()] == [
+        1,
+        2,
+        1,
+        2,
+    ]
     with Run(run.path) as reader:
         again = reader.attempt(1)
     assert replace(again, before=None, after=None) == replace(attempt, before=None, after=None)
@@ -47,7 +52,10 @@ def test_a_second_writer_is_refused(run, command):
 
 
 def test_a_full_disk_loses_nothing_that_was_reported(tmp_path):
-    previous, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
+    previous, limits = (
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
     with RunWriter(tmp_path, QUICK) as run:
         agent, stored = OnlineAgent(run, QUICK, None, 0), []
         try:
@@ -70,11 +78,22 @@ def test_a_full_disk_loses_nothing_that_was_reported(tmp_path):
 
 def test_low_disk_stops_training_before_it_fills(command, tmp_path):
     (tmp_path / "c.yaml").write_text("limits: {min_free_disk_mb: 1e12}")
-    assert "MB is free" in command("train", "--run", tmp_path / "run", "--attempts", 1, "--config", tmp_path / "c.yaml", fails=True)
+    assert "MB is free" in command(
+        "train",
+        "--run",
+        tmp_path / "run",
+        "--attempts",
+        1,
+        "--config",
+        tmp_path / "c.yaml",
+        fails=True,
+    )
 
 
 def test_a_resumed_and_moved_run_goes_on_exactly_as_an_unbroken_one(tmp_path):
-    attempts = [an_attempt(Outcome.FAILURE if i % 3 else Outcome.SUCCESS, x=i / 100) for i in range(9)]
+    attempts = [
+        an_attempt(Outcome.FAILURE if i % 3 else Outcome.SUCCESS, x=i / 100) for i in range(9)
+    ]
 
     def feed(path, some):
         with RunWriter(path, QUICK) as run:
@@ -88,9 +107,19 @@ def test_a_resumed_and_moved_run_goes_on_exactly_as_an_unbroken_one(tmp_path):
     feed(tmp_path / "first", attempts[:5])
     resumed = feed((tmp_path / "first").rename(tmp_path / "déplacé"), attempts[5:])
     for name in ("online", "target"):
-        assert all(map(torch.equal, getattr(whole.learner, name).parameters(), getattr(resumed.learner, name).parameters()))
+        assert all(
+            map(
+                torch.equal,
+                getattr(whole.learner, name).parameters(),
+                getattr(resumed.learner, name).parameters(),
+            )
+        )
     assert whole.learner.memory.table.tobytes() == resumed.learner.memory.table.tobytes()
-    assert (resumed.attempts, resumed.learner.updates, resumed.exploration) == (9, 18, whole.exploration)
+    assert (resumed.attempts, resumed.learner.updates, resumed.exploration) == (
+        9,
+        18,
+        whole.exploration,
+    )
     assert len(checkpoints(tmp_path / "whole")) == 3
 
 
@@ -124,8 +153,12 @@ def test_in_an_export_each_next_state_is_the_following_state(command, trained, t
         follows = np.flatnonzero(file["episode"][:-1] == file["episode"][1:])
         assert len(follows) >= 6 and len(file["reward"]) == 8
         for name in ("color", "height", "objects", "mounted"):
-            np.testing.assert_array_equal(file["next_state"][name][follows], file["state"][name][follows + 1])
-        assert (file["reward"][:] == 5).tolist() == [outcome == b"success" for outcome in file["outcome"]]
+            np.testing.assert_array_equal(
+                file["next_state"][name][follows], file["state"][name][follows + 1]
+            )
+        assert (file["reward"][:] == 5).tolist() == [
+            outcome == b"success" for outcome in file["outcome"]
+        ]
 
 
 def test_a_correction_counts_and_the_original_is_kept(command, trained, tmp_path):
@@ -138,15 +171,32 @@ def test_a_correction_counts_and_the_original_is_kept(command, trained, tmp_path
     assert "no attempt 99" in command("correct", path, 99, "failure", fails=True)
 
 
-def test_fit_reports_on_held_out_episodes_and_gives_a_run_to_go_on_from(command, run, trained, tmp_path):
+def test_fit_reports_on_held_out_episodes_and_gives_a_run_to_go_on_from(
+    command, run, trained, tmp_path
+):
     for episode in range(20):
         run.append(replace(an_attempt(Outcome.FAILURE, x=episode / 300), episode=str(episode)))
-    arguments = ("fit", run.path, trained, "--run", tmp_path / "fit", "--updates", 40, "--model", "scratch")
+    arguments = (
+        "fit",
+        run.path,
+        trained,
+        "--run",
+        tmp_path / "fit",
+        "--updates",
+        40,
+        "--model",
+        "scratch",
+    )
     result = json.loads(command(*arguments, "--json"))
     assert (result["attempts"], result["held_out"]["picks"]) == (26, 2)
     assert result["held_out"]["log_loss"] < result["held_out"]["geometry_log_loss"] / 2
     assert "already holds a run" in command(*arguments, fails=True)
-    assert json.loads(command("train", "--run", tmp_path / "fit", "--attempts", 1, "--json"))["updates"] == 42
+    assert (
+        json.loads(command("train", "--run", tmp_path / "fit", "--attempts", 1, "--json"))[
+            "updates"
+        ]
+        == 42
+    )
 
 
 def test_labels_stay_text_in_the_page_and_the_csv(command, run, trained, tmp_path):
@@ -157,9 +207,13 @@ def test_labels_stay_text_in_the_page_and_the_csv(command, run, trained, tmp_pat
     assert "1 of 1 passed" in command("trials", run.path, "--csv", tmp_path / "t.csv")
     (row,) = csv.DictReader((tmp_path / "t.csv").read_text("utf-8-sig").splitlines())
     assert (row["label"], float(row["return"])) == (f"'{label}", 5 - 2.5 + 1.25)
-    command("report", run.path, trained, "--html", tmp_path / "r.html", "--image", tmp_path / "p.png")
+    command(
+        "report", run.path, trained, "--html", tmp_path / "r.html", "--image", tmp_path / "p.png"
+    )
     page = (tmp_path / "r.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;" in page and "http" not in page.split("base64")[0]
+    assert (
+        "<script" not in page and "&lt;script&gt;" in page and "http" not in page.split("base64")[0]
+    )
     assert page.count("<figure") == 11 and 'class="miss"' in page and "trained" in page
 
 
@@ -178,6 +232,12 @@ def test_the_run_and_model_of_format_1_still_open(command, tmp_path):
         situation = run.attempt(1).before
     for source in (path, tmp_path / "model.safetensors", FIXTURE / "model.safetensors"):
         action = Policy(load_model(source, CONFIG), CONFIG).act(situation)
-        assert (action.tool, action.probability) == (expected["tool"], pytest.approx(expected["probability"], abs=0.005))
+        assert (action.tool, action.probability) == (
+            expected["tool"],
+            pytest.approx(expected["probability"], abs=0.005),
+        )
     more = len(expected["outcomes"]) + 1
-    assert json.loads(command("train", "--run", path, "--attempts", more, "--json"))["updates"] == 2 * more
+    assert (
+        json.loads(command("train", "--run", path, "--attempts", more, "--json"))["updates"]
+        == 2 * more
+    )

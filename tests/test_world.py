@@ -21,7 +21,10 @@ SLAB = cuboid((0.2, 0.2, 0.02), (0, 0, -0.01))
 
 
 def seals(cup, *objects, x=0.0, pose=None):
-    placed = [(Surface.of_parts(parts, plain((0, 0, 0))), np.eye(4) if pose is None else pose) for parts in objects]
+    placed = [
+        (Surface.of_parts(parts, plain((0, 0, 0))), np.eye(4) if pose is None else pose)
+        for parts in objects
+    ]
     return find_seal(cup, make_pose(DOWN, (x, 0, 0)), placed) is not None
 
 
@@ -29,20 +32,29 @@ def test_seals_on_edges_holes_seams_and_steps():
     assert seals(SMALL, [SLAB], x=0.089) and not seals(SMALL, [SLAB], x=0.091)
     left, right = (cuboid((0.1, 0.1, 0.02), (side * 0.052, 0, -0.01)) for side in (-1, 1))
     assert not seals(SMALL, [left, right])  # A slot.
-    assert not seals(SMALL, [left + (0.002, 0, 0)], [right - (0.002, 0, 0)], x=0.003)  # Two objects.
+    assert not seals(
+        SMALL, [left + (0.002, 0, 0)], [right - (0.002, 0, 0)], x=0.003
+    )  # Two objects.
     ridge = cuboid((0.008, 0.1, 0.008))
     assert seals(BAG, [SLAB, ridge]) and not seals(SMALL, [SLAB, ridge])
 
 
-@pytest.mark.parametrize(("degrees", "small", "bag"), [(24, True, True), (28, True, False), (32, False, False)])
+@pytest.mark.parametrize(
+    ("degrees", "small", "bag"), [(24, True, True), (28, True, False), (32, False, False)]
+)
 def test_seals_on_slopes(degrees, small, bag):
     pose = make_pose(rotation(1, math.radians(degrees)), (0, 0, 0))
     assert (seals(SMALL, [SLAB], pose=pose), seals(BAG, [SLAB], pose=pose)) == (small, bag)
 
 
-@pytest.mark.parametrize(("radius", "small", "bag"), [(0.015, False, False), (0.028, True, False), (0.045, True, True)])
+@pytest.mark.parametrize(
+    ("radius", "small", "bag"), [(0.015, False, False), (0.028, True, False), (0.045, True, True)]
+)
 def test_seals_on_cylinders(radius, small, bag):
-    can, lying = [lathe((radius, -0.1), (radius, 0.1), sides=96)], make_pose(rotation(0, math.pi / 2), (0, 0, -radius))
+    can, lying = (
+        [lathe((radius, -0.1), (radius, 0.1), sides=96)],
+        make_pose(rotation(0, math.pi / 2), (0, 0, -radius)),
+    )
     assert (seals(SMALL, can, pose=lying), seals(BAG, can, pose=lying)) == (small, bag)
 
 
@@ -55,7 +67,9 @@ def with_block(tool, mass, material=Material.SEALED, size=(0.16, 0.06, 0.03), co
     simulation = Simulation(config)
     simulation.refill(0, count=0, tool=tool)
     parts = [cuboid(size)]
-    index = simulation.world.add(Item("block", material, mass, parts, Surface.of_parts(parts, plain((200, 0, 0)))))
+    index = simulation.world.add(
+        Item("block", material, mass, parts, Surface.of_parts(parts, plain((200, 0, 0))))
+    )
     simulation.world.spawn(index, ((*CENTRE, size[2] / 2), (0, 0, 0, 1)))
     simulation.world.rest()
     cell = simulation.cell()
@@ -85,7 +99,9 @@ def test_a_hold_obeys_its_limits_and_is_sensed_rightly(tool, mass, material, off
     point = (CENTRE[0] + offset, CENTRE[1], 0.03)
     action = Action(tool, Primitive.SUCK, (0, 0), point, point)
     if tool == "gripper":
-        action = replace(action, primitive=Primitive.GRASP, target=(*point[:2], 0.005), yaw=math.pi / 2)
+        action = replace(
+            action, primitive=Primitive.GRASP, target=(*point[:2], 0.005), yaw=math.pi / 2
+        )
     assert cell.execute(action)[0] is (Outcome.SUCCESS if holds else Outcome.FAILURE)
     assert len(simulation.world.placed) == holds
 
@@ -93,14 +109,20 @@ def test_a_hold_obeys_its_limits_and_is_sensed_rightly(tool, mass, material, off
 def test_the_tool_stops_on_contact():
     simulation, cell = with_block("gripper", 0.5, size=(0.16, 0.16, 0.1))
     before = simulation.world.snapshot()[0][0]
-    assert cell.execute(Action("gripper", Primitive.GRASP, (0, 0), (*CENTRE, 0.1), (*CENTRE, 0.0)))[0] is Outcome.FAILURE
+    assert (
+        cell.execute(Action("gripper", Primitive.GRASP, (0, 0), (*CENTRE, 0.1), (*CENTRE, 0.0)))[0]
+        is Outcome.FAILURE
+    )
     assert math.dist(simulation.world.snapshot()[0][0], before) < 0.005
 
 
 def test_a_push_moves_the_object():
     simulation, cell = with_block("small_cup", 0.2)
     start = (CENTRE[0], CENTRE[1] - 0.045, 0.01)
-    assert cell.execute(Action("small_cup", Primitive.PUSH, (0, 0), start, start, stroke=(0, 0.06)))[0] is Outcome.PUSHED
+    assert (
+        cell.execute(Action("small_cup", Primitive.PUSH, (0, 0), start, start, stroke=(0, 0.06)))[0]
+        is Outcome.PUSHED
+    )
     assert simulation.world.snapshot()[0][0][1] - CENTRE[1] == pytest.approx(0.055, abs=0.01)
 
 
@@ -116,12 +138,19 @@ def test_a_seed_gives_the_same_bin_whatever_came_before():
 
 def test_the_camera_is_as_noisy_as_stated():
     simulation = Simulation(CONFIG)
-    frames = [simulation.camera.render(simulation.surfaces(), np.random.default_rng(seed)) for seed in (0, 1)]
+    frames = [
+        simulation.camera.render(simulation.surfaces(), np.random.default_rng(seed))
+        for seed in (0, 1)
+    ]
     first, second = (frame.depth[130:190, 130:190] for frame in frames)
-    assert np.std(first - second) / math.sqrt(2) == pytest.approx(0.001 * (first.mean() / 0.55) ** 2, rel=0.15)
+    assert np.std(first - second) / math.sqrt(2) == pytest.approx(
+        0.001 * (first.mean() / 0.55) ** 2, rel=0.15
+    )
     assert (frames[0].depth == 0).any()
     assert 10 <= math.degrees(math.acos(-frames[0].T_base_camera[2, 2])) <= 25
-    assert np.linalg.norm(frames[0].T_base_camera - simulation.camera.true_pose) == pytest.approx(0.001)
+    assert np.linalg.norm(frames[0].T_base_camera - simulation.camera.true_pose) == pytest.approx(
+        0.001
+    )
 
 
 def test_novel_has_families_that_train_lacks():

@@ -31,7 +31,10 @@ class SimArm:
         self._joints = np.radians(config.motion.home)
         self._flange = kinematics.forward(self._joints)
         self._shortfall = np.zeros(3)  # Where contact stopped the tool, less where it was sent.
-        self._seats = {name: kinematics.forward(np.radians(slot_of(config, name).seated)) for name in config.tools}
+        self._seats = {
+            name: kinematics.forward(np.radians(slot_of(config, name).seated))
+            for name in config.tools
+        }
         self._disturbed = False
         self.shown_joints = self._joints  # Unlike `state`, these change during a watched move.
         self.tool: CupBody | GripperBody | None = None
@@ -86,7 +89,9 @@ class SimArm:
         self._joints, self._flange = np.array(joints), flange.copy()
         self._show(self._joints)
 
-    def _travel(self, tool: CupBody | GripperBody, start: Pose, goal: Pose, speed: float, flange: Pose) -> None:
+    def _travel(
+        self, tool: CupBody | GripperBody, start: Pose, goal: Pose, speed: float, flange: Pose
+    ) -> None:
         def tip(pose: Pose) -> Array:
             return pose[:3, 3] + tool.tool.length * pose[:3, 2]
 
@@ -116,7 +121,8 @@ class SimArm:
                 index = self._skip_free_space(tool, positions, turns, index)
         for _ in range(4):
             tool.step()
-        if rising and not tool.loaded:
+        if tip(goal)[2] > floor + CARRYING and not tool.loaded:
+            tool.finish_moving()
             self._shortfall = np.zeros(3)
             tool.jump(flange)
             if self._disturbed:
@@ -124,7 +130,11 @@ class SimArm:
                 self._disturbed = False
 
     def _skip_free_space(
-        self, tool: CupBody | GripperBody, positions: list[list[float]], turns: list[list[float]], index: int
+        self,
+        tool: CupBody | GripperBody,
+        positions: list[list[float]],
+        turns: list[list[float]],
+        index: int,
     ) -> int:
         """Advances the tool while it is near nothing. Returns the first step still to simulate."""
         if self._world.watched:
@@ -142,14 +152,16 @@ class SimArm:
             gap = tool.clearance(0.03, others)
             if gap < NEAR / 2:
                 break
-            further = np.linalg.norm(points[index:] - points[index], axis=1) > max(gap - NEAR, NEAR / 2)
+            further = np.linalg.norm(points[index:] - points[index], axis=1) > max(
+                gap - NEAR, NEAR / 2
+            )
             index += max(int(further.argmax()) - 1, 1) if further.any() else last + 1 - index
         tool.put(positions[max(index - 1, 0)], turns[max(index - 1, 0)])
         tool.aim(positions[max(index - 1, 0)], turns[max(index - 1, 0)])
         return index
 
     def _use_rack(self, goal: Pose) -> None:
-        """Leaving a seat upwards leaves the tool in it; leaving it forwards takes the tool along."""
+        """Leaving a seat upwards leaves the tool in it; leaving forwards takes it along."""
         for name, seat in self._seats.items():
             away = goal[:3, 3] - seat[:3, 3]
             if abs(self._flange - seat).max() < DOCKED < abs(away).max():

@@ -36,24 +36,41 @@ class Worker:
         return next(run_bins(self._simulation, agent, seed, [number]))
 
     def attempt(self, policy: Policy, seed: int) -> Attempt:
-        """One more attempt, with the weights just sent. `seed` is for the next bin, if one is due."""
+        """One more attempt, with the weights just sent.
+
+        `seed` is for the next bin, if one is due.
+        """
         self._policy = self._policy or policy
         vars(self._policy).update(vars(policy))
         for idle in range(MAX_IDLE_BINS):
             if self._steps and (attempt := next(self._steps, None)):
                 return attempt
             self._simulation.refill(seed + idle)
-            self._steps = episode_steps(self._simulation.cell(), self._policy, [], 2 * policy.config.sim.count)
-        raise InputError(f"no action was worth trying in {MAX_IDLE_BINS} bins; check the objects and tools")
+            self._steps = episode_steps(
+                self._simulation.cell(), self._policy, [], 2 * policy.config.sim.count
+            )
+        raise InputError(
+            f"no action was worth trying in {MAX_IDLE_BINS} bins; check the objects and tools"
+        )
 
 
 class Cluster:
     """A worker that dies is replaced, and what it was asked to do is asked again."""
 
     def __init__(self, config: Config, workers: int, address: str | None) -> None:
-        local = {"address": "local", "num_cpus": workers, "include_dashboard": False, "_node_ip_address": "127.0.0.1", "object_store_memory": 300_000_000}
+        local = {
+            "address": "local",
+            "num_cpus": workers,
+            "include_dashboard": False,
+            "_node_ip_address": "127.0.0.1",
+            "object_store_memory": 300_000_000,
+        }
         try:
-            ray.init(**({"address": address} if address else local), log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(
+                **({"address": address} if address else local),
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+            )
         except ConnectionError as error:
             raise InputError(f"no Ray cluster answers at {address}") from error
         if (cores := ray.cluster_resources().get("CPU", 0)) < workers:
@@ -81,15 +98,22 @@ class Cluster:
                     self._ask(worker, "evaluate", shared, seed, waiting.pop())
             yield done.pop(number)
 
-    def train(self, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer]) -> None:
+    def train(
+        self, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer]
+    ) -> None:
         """A worker starts its next attempt only when its last one is stored."""
 
         def ask(worker: Any) -> None:
             require_disk(agent.run, self._config)
             number = agent.attempts + len(self._pending)
             policy = Policy(agent.policy.network, self._config)
-            policy.exploration, policy.rng = agent.exploration, np.random.default_rng([seed, number])
-            self._ask(worker, "attempt", policy, bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS))
+            policy.exploration, policy.rng = (
+                agent.exploration,
+                np.random.default_rng([seed, number]),
+            )
+            self._ask(
+                worker, "attempt", policy, bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS)
+            )
 
         for _ in range(min(self._count, attempts - agent.attempts)):
             ask(self._hire())
@@ -116,9 +140,16 @@ class Cluster:
                 return worker, arguments, ray.get(answer)
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
-            except (ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exceptions.OutOfMemoryError) as error:
+            except (
+                ray.exceptions.RayActorError,
+                ray.exceptions.ObjectLostError,
+                ray.exceptions.OutOfMemoryError,
+            ) as error:
                 self._deaths += 1
                 if self._deaths > MAX_DEATHS:
-                    raise DeviceFault(f"ray: {self._deaths} workers have died; the last: {str(error).splitlines()[0]}") from error
+                    raise DeviceFault(
+                        f"ray: {self._deaths} workers have died; the last: "
+                        f"{str(error).splitlines()[0]}"
+                    ) from error
                 log.warning("a worker died; starting another")
                 self._ask(self._hire(), method, *arguments)

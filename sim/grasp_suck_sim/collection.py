@@ -23,7 +23,11 @@ def vary(config: Config, rng: np.random.Generator) -> Config:
     space = config.workspace
     (x, y), (half_x, half_y) = space.centre, rng.uniform(0.15, 0.22, 2)
     distance = rng.uniform(0.58, 0.72) * max(half_x, half_y, 0.19) / 0.19
-    workspace = {"x": (x - half_x, x + half_x), "y": (y - half_y, y + half_y), "wall_height": rng.uniform(0.06, 0.16)}
+    workspace = {
+        "x": (x - half_x, x + half_x),
+        "y": (y - half_y, y + half_y),
+        "wall_height": rng.uniform(0.06, 0.16),
+    }
     sim = {
         "camera_height": distance,
         "camera_tilt": (2, 30),
@@ -38,7 +42,9 @@ def vary(config: Config, rng: np.random.Generator) -> Config:
 class Brancher:
     """An agent that, before each move, tries other actions and puts the objects back after each."""
 
-    def __init__(self, simulation: Simulation, policy: Policy, run: RunWriter, rng: np.random.Generator) -> None:
+    def __init__(
+        self, simulation: Simulation, policy: Policy, run: RunWriter, rng: np.random.Generator
+    ) -> None:
         self._world, self._policy, self._run, self._rng = simulation.world, policy, run, rng
         self.cell = simulation.cell()
         self._branches: list[Attempt] = []
@@ -52,7 +58,9 @@ class Brancher:
             for softness in (0.3, 1.0)[: int(pushes) if head == PUSH else 2]:
                 action = explore(survey, values, head, self._rng, softness)
                 outcome, detail = self.cell.execute(action)
-                after = situation.after(action, outcome, self.cell.observe()) if head == PUSH else None
+                after = (
+                    situation.after(action, outcome, self.cell.observe()) if head == PUSH else None
+                )
                 self._branches.append(Attempt(situation, action, outcome, after, detail=detail))
                 self._world.restore(snapshot)
         return chosen
@@ -63,7 +71,14 @@ class Brancher:
         self._branches.clear()
 
 
-def collect(config: Config, policy: Policy, run: RunWriter, attempts: int, seed: int, observers: Sequence[Observer] = ()) -> None:
+def collect(
+    config: Config,
+    policy: Policy,
+    run: RunWriter,
+    attempts: int,
+    seed: int,
+    observers: Sequence[Observer] = (),
+) -> None:
     for tries in itertools.count():
         if (stored := run.count()) >= attempts:
             return

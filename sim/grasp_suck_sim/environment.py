@@ -31,16 +31,22 @@ class PickingEnv(gymnasium.Env[Observation, Array]):
         self.action_space = spaces.MultiDiscrete([len(self.heads), *shape, config.policy.angles])
         self.observation_space = spaces.Dict(
             color=spaces.Box(0, 255, (*shape, 3), np.uint8),
-            height=spaces.Box(-BELOW_FLOOR - 0.001, top - floor + ABOVE_TOP + 0.001, shape, np.float32),
+            height=spaces.Box(
+                -BELOW_FLOOR - 0.001, top - floor + ABOVE_TOP + 0.001, shape, np.float32
+            ),
             known=spaces.MultiBinary(shape),
             objects=spaces.MultiBinary(shape),
             mounted=spaces.Discrete(len(config.tools)),
         )
         self._next = _Given()
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self._simulation.refill(bin_seed(Purpose.TRAINING, int(self.np_random.integers(2**63)), 0), tool=self.heads[0])
+        self._simulation.refill(
+            bin_seed(Purpose.TRAINING, int(self.np_random.integers(2**63)), 0), tool=self.heads[0]
+        )
         cell, self._left = self._simulation.cell(), 2 * self.config.sim.count
         self._situation = Situation(cell.observe(), self.heads[0])
         self._steps = episode_steps(cell, self._next, [], self._left)
@@ -52,7 +58,13 @@ class PickingEnv(gymnasium.Env[Observation, Array]):
             self._situation, outcome = attempt.after, attempt.outcome
         self._left -= 1
         emptied = self._situation.heightmap.is_empty
-        return self._observation(), REWARDS[outcome], emptied, self._left <= 0 and not emptied, {"outcome": str(outcome)}
+        return (
+            self._observation(),
+            REWARDS[outcome],
+            emptied,
+            self._left <= 0 and not emptied,
+            {"outcome": str(outcome)},
+        )
 
     def render(self) -> Any:
         return self._simulation.capture().color if self.render_mode else None

@@ -50,7 +50,9 @@ class Referee(Observer):
 
     def on_end(self, ending: Ending) -> None:
         self.result.ending = ending
-        self.result.left = [item.family for i, item in enumerate(self._world.items) if i not in self._world.placed]
+        self.result.left = [
+            item.family for i, item in enumerate(self._world.items) if i not in self._world.placed
+        ]
 
 
 def make_agent(policy: str, model: str | None, config: Config) -> Agent:
@@ -65,12 +67,18 @@ def make_agent(policy: str, model: str | None, config: Config) -> Agent:
 
 
 def run_bins(
-    simulation: Simulation, agent: Agent, seed: int, numbers: Iterable[int], observers: Sequence[Observer] = ()
+    simulation: Simulation,
+    agent: Agent,
+    seed: int,
+    numbers: Iterable[int],
+    observers: Sequence[Observer] = (),
 ) -> Iterator[BinResult]:
     """Each bin depends on its seed and number alone, the tool mounted at its start included."""
     tools = list(simulation.config.tools)
     for number in numbers:
-        simulation.refill(bin_seed(Purpose.EVALUATION, seed, number), tool=tools[number % len(tools)])
+        simulation.refill(
+            bin_seed(Purpose.EVALUATION, seed, number), tool=tools[number % len(tools)]
+        )
         referee = Referee(simulation)
         run_episode(simulation.cell(), agent, [referee, *observers], 2 * referee.result.objects)
         yield referee.result
@@ -87,7 +95,9 @@ def summarize(bins: list[BinResult], times: Times) -> dict[str, Any]:
         "bins": len(bins),
         "attempts": len(scores),
         **{name: float(value) for name, value in _figures(table.sum(0)).items()},
-        "intervals": {name: np.percentile(v, (2.5, 97.5)).tolist() for name, v in resampled.items()},
+        "intervals": {
+            name: np.percentile(v, (2.5, 97.5)).tolist() for name, v in resampled.items()
+        },
         "decision_ms": 1000 * float(np.median([score.decision_seconds for score in scores] or [0])),
         "double_picks": sum(score.placed > 1 for score in picks),
         "calibration_error": calibration_error(picks),
@@ -105,7 +115,7 @@ def summarize(bins: list[BinResult], times: Times) -> dict[str, Any]:
 
 
 def calibration_error(picks: list[Score]) -> float:
-    """The expected gap between the stated probability and the success rate, over ten equal bands."""
+    """The expected gap between stated probability and success rate, over ten equal bands."""
     gaps = np.zeros(10)
     for pick in picks:
         gaps[min(int(10 * pick.probability), 9)] += (pick.placed > 0) - pick.probability

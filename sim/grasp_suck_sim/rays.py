@@ -22,7 +22,9 @@ def cast(placed: list[tuple[Surface, Pose]], rays: Array) -> Hits:
     """`rays` is (n, 6): origin and direction."""
     scene = open3d.t.geometry.RaycastingScene(nthreads=1)
     for surface, pose in placed:
-        corners = (surface.triangles.reshape(-1, 3) @ pose[:3, :3].T + pose[:3, 3]).astype(np.float32)
+        corners = (surface.triangles.reshape(-1, 3) @ pose[:3, :3].T + pose[:3, 3]).astype(
+            np.float32
+        )
         faces = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
         scene.add_triangles(open3d.core.Tensor(corners), open3d.core.Tensor(faces))
     found = scene.cast_rays(open3d.core.Tensor.from_numpy(np.asarray(rays, np.float32)), nthreads=1)

@@ -32,7 +32,9 @@ def bin_seed(purpose: Purpose, seed: int, number: int) -> int:
 class Simulation:
     """The world, the arm and the `Camera` device."""
 
-    def __init__(self, config: Config, gui: bool = False, fixed_camera: SimCamera | None = None) -> None:
+    def __init__(
+        self, config: Config, gui: bool = False, fixed_camera: SimCamera | None = None
+    ) -> None:
         self.config = config
         self._draw = object_set(config.sim.objects)
         self.world = World(config, gui)
@@ -42,7 +44,10 @@ class Simulation:
         self.refill(0, count=0)
 
     def refill(self, seed: int, count: int | None = None, tool: str | None = None) -> None:
-        """A new bin, light and camera pose, all from `seed`. Without `tool`, the mounted one stays."""
+        """A new bin, light and camera pose, all from `seed`.
+
+        Without `tool`, the mounted one stays.
+        """
         rng = np.random.default_rng(seed)
         self._seed = seed
         if self.arm.body >= 0:
@@ -58,7 +63,9 @@ class Simulation:
         return self.world.surfaces() + (self.arm.tool.surfaces() if self.arm.tool else [])
 
     def capture(self) -> Frame:
-        return self.camera.render(self.surfaces(), np.random.default_rng([self._seed, self.world.steps]))
+        return self.camera.render(
+            self.surfaces(), np.random.default_rng([self._seed, self.world.steps])
+        )
 
     def cell(self) -> Cell:
         """The cell, with its devices called directly."""

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 
-import numpy as np
 from scipy.spatial.transform import Rotation
 
 from grasp_suck.arrays import Array, Pose
@@ -36,11 +35,18 @@ def solids(tool: Tool) -> list[Solid]:
         finger = (tool.finger_thickness, tool.finger_width, tool.finger_length)
         x = (tool.opening + tool.finger_thickness) / 2
         parts = [
-            (SHAFT, (tool.span, tool.finger_width, tool.palm_height), (0, 0, tool.palm_height / 2 - head)),
+            (
+                SHAFT,
+                (tool.span, tool.finger_width, tool.palm_height),
+                (0, 0, tool.palm_height / 2 - head),
+            ),
             (LEFT, finger, (-x, 0, -tool.finger_length / 2)),
             (RIGHT, finger, (x, 0, -tool.finger_length / 2)),
         ]
-    return [*parts, (SHAFT, (tool.shaft_radius, tool.length - head), (0, 0, -(tool.length + head) / 2))]
+    return [
+        *parts,
+        (SHAFT, (tool.shaft_radius, tool.length - head), (0, 0, -(tool.length + head) / 2)),
+    ]
 
 
 def _urdf(tool: Tool) -> str:
@@ -82,7 +88,9 @@ class ToolBody:
         flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_IMPLICIT_CYLINDER
         self.body = self._bullet.loadURDF(str(path), flags=flags)
         zero = (0, 0, 0)
-        self._mount = self._bullet.createConstraint(self.body, -1, -1, -1, pybullet.JOINT_FIXED, zero, zero, zero)
+        self._mount = self._bullet.createConstraint(
+            self.body, -1, -1, -1, pybullet.JOINT_FIXED, zero, zero, zero
+        )
         self._bullet.changeDynamics(self.body, -1, linearDamping=0, angularDamping=0)
         self._bullet.changeDynamics(self.body, SHAFT, lateralFriction=0.8 / OBJECT_FRICTION)
         self._drive(SHAFT, 0.3, SPRING_FORCE)
@@ -118,9 +126,8 @@ class ToolBody:
     def blocked(self) -> bool:
         return math.hypot(*self._bullet.getConstraintState(self._mount)[:3]) > STOP_FORCE + 35
 
-    @property
-    def touching(self) -> bool:
-        return bool(self._bullet.getContactPoints(self.body))
+    def finish_moving(self) -> None:
+        """Does at once what the tool would do during travel that is skipped."""
 
     @property
     def loaded(self) -> bool:
@@ -128,7 +135,9 @@ class ToolBody:
         return self.clearance(0.002, list(self._world.bodies.values())) < 0.002
 
     def clearance(self, within: float, others: list[int]) -> float:
-        gaps = (p[8] for body in others for p in self._bullet.getClosestPoints(self.body, body, within))
+        gaps = (
+            p[8] for body in others for p in self._bullet.getClosestPoints(self.body, body, within)
+        )
         return float(min(gaps, default=within))
 
     def surfaces(self) -> list[tuple[Surface, Pose]]:
@@ -144,7 +153,9 @@ class ToolBody:
 
 
 def _corners(size: tuple[float, ...]) -> Array:
-    return cuboid(size) if len(size) == 3 else lathe((size[0], -size[1] / 2), (size[0], size[1] / 2))
+    return (
+        cuboid(size) if len(size) == 3 else lathe((size[0], -size[1] / 2), (size[0], size[1] / 2))
+    )
 
 
 class CupBody(ToolBody):
@@ -182,12 +193,23 @@ class CupBody(ToolBody):
         if self._limit == 0:
             return
         body = self._world.bodies[indices[hit]]
-        item_from_world = pybullet.invertTransform(*self._bullet.getBasePositionAndOrientation(body))
-        position, turn = pybullet.multiplyTransforms(*item_from_world, *self._bullet.getLinkState(self.body, SHAFT)[4:6])
+        item_from_world = pybullet.invertTransform(
+            *self._bullet.getBasePositionAndOrientation(body)
+        )
+        position, turn = pybullet.multiplyTransforms(
+            *item_from_world, *self._bullet.getLinkState(self.body, SHAFT)[4:6]
+        )
         zero = (0, 0, 0)
         # Bullet misreads a turned child frame on a rigid body, so the turn goes on the cup's side.
         joint = self._bullet.createConstraint(
-            self.body, SHAFT, body, -1, pybullet.JOINT_FIXED, zero, zero, position,
+            self.body,
+            SHAFT,
+            body,
+            -1,
+            pybullet.JOINT_FIXED,
+            zero,
+            zero,
+            position,
             parentFrameOrientation=pybullet.invertTransform(zero, turn)[1],
         )
         self._bullet.setCollisionFilterPair(self.body, body, SHAFT, -1, 0)
@@ -230,14 +252,23 @@ class GripperBody(ToolBody):
     def __init__(self, world: World, name: str, flange: Pose) -> None:
         super().__init__(world, name, flange)
         zero = (0, 0, 0)
-        gear = self._bullet.createConstraint(self.body, LEFT, self.body, RIGHT, pybullet.JOINT_GEAR, (1, 0, 0), zero, zero)
+        gear = self._bullet.createConstraint(
+            self.body, LEFT, self.body, RIGHT, pybullet.JOINT_GEAR, (1, 0, 0), zero, zero
+        )
         self._bullet.changeConstraint(gear, gearRatio=-1, erp=0.5, maxForce=200)
+        self._end = 0.0
         self._force = self.tool.force * world.config.sim.force_scale.get(name, 1.0)
         for finger in (LEFT, RIGHT):
             # Without the anchor, a light object creeps out of a firm grip through solver error.
             friction = self.tool.friction / OBJECT_FRICTION
-            self._bullet.changeDynamics(self.body, finger, lateralFriction=friction, frictionAnchor=1)
+            self._bullet.changeDynamics(
+                self.body, finger, lateralFriction=friction, frictionAnchor=1
+            )
             self._drive(finger, -FINGER_SPEED, self._force)
+
+    def finish_moving(self) -> None:
+        for finger in (LEFT, RIGHT):
+            self._bullet.resetJointState(self.body, finger, self._end)
 
     def engage(self) -> None:
         self._move_fingers(FINGER_SPEED, self.tool.opening / 2)
@@ -246,11 +277,14 @@ class GripperBody(ToolBody):
         self._move_fingers(-2 * FINGER_SPEED, 0.0)
 
     def _move_fingers(self, speed: float, end: float) -> None:
+        self._end = end
         for finger in (LEFT, RIGHT):
             self._drive(finger, speed, self._force)
-        if self.clearance(self.tool.opening / 2, list(self._world.bodies.values())) >= self.tool.opening / 2:
-            for finger in (LEFT, RIGHT):
-                self._bullet.resetJointState(self.body, finger, end)
+        if (
+            self.clearance(self.tool.opening / 2, list(self._world.bodies.values()))
+            >= self.tool.opening / 2
+        ):
+            self.finish_moving()
             return
         last = math.inf
         for _ in range(20):

@@ -14,11 +14,23 @@ MAX_IDLE_BINS = 20
 
 def require_disk(run: RunWriter, config: Config) -> None:
     if run.free_megabytes < config.limits.min_free_disk_mb:
-        raise StorageError(f"disk: only {run.free_megabytes:.0f} MB is free under {run.path}; make room and run this again")
+        raise StorageError(
+            f"disk: only {run.free_megabytes:.0f} MB is free under {run.path}; make room and "
+            "run this again"
+        )
 
 
-def train(simulation: Simulation, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer] = ()) -> None:
-    """Until the run holds `attempts`. A bin is seeded by the count so far, so a resumed run gets new ones."""
+def train(
+    simulation: Simulation,
+    agent: OnlineAgent,
+    attempts: int,
+    seed: int,
+    observers: Sequence[Observer] = (),
+) -> None:
+    """Until the run holds `attempts`.
+
+    A bin is seeded by the count so far, so a resumed run gets new ones.
+    """
     idle = 0
     while (before := agent.attempts) < attempts:
         require_disk(agent.run, simulation.config)
@@ -27,4 +39,6 @@ def train(simulation: Simulation, agent: OnlineAgent, attempts: int, seed: int, 
         run_episode(simulation.cell(), agent, observers, budget)
         idle = 0 if agent.attempts > before else idle + 1
         if idle == MAX_IDLE_BINS:
-            raise InputError(f"no action was worth trying in {idle} bins; check the objects and tools")
+            raise InputError(
+                f"no action was worth trying in {idle} bins; check the objects and tools"
+            )

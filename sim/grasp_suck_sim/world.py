@@ -64,7 +64,10 @@ class World:
         space = self.config.workspace
         floor, (x, y), color = space.z[0], space.centre, random_color(rng)
         inside = np.ptp([space.x, space.y], axis=1) + 2 * WALL_GAP
-        bins = [*self._walls((x, y), inside), *self._walls(self.config.motion.place[:2], np.full(2, PLACE_BIN))]
+        bins = [
+            *self._walls((x, y), inside),
+            *self._walls(self.config.motion.place[:2], np.full(2, PLACE_BIN)),
+        ]
         self._add_fixture(np.array([3, 3, 0.2]), (x, y, floor - 0.1), (120, 120, 120))
         for size, centre in bins:
             self._add_fixture(size, centre, color)
@@ -104,7 +107,9 @@ class World:
         lines, first = [], 1
         for number, part in enumerate(item.parts):
             centre = (part.max(0) + part.min(0)) / 2
-            shrunk = centre + (part - centre) * np.maximum(1 - 2 * HULL_MARGIN / np.ptp(part, axis=0), 0.3)
+            shrunk = centre + (part - centre) * np.maximum(
+                1 - 2 * HULL_MARGIN / np.ptp(part, axis=0), 0.3
+            )
             lines += [f"o part{number}", *(f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in shrunk)]
             lines += [f"f {a} {b} {c}" for a, b, c in ConvexHull(shrunk).simplices + first]
             first += len(part)
@@ -117,7 +122,9 @@ class World:
     def spawn(self, index: int, placement: Placement) -> None:
         shape, visual, inertia = self._shapes[index]
         mass = self.items[index].mass
-        body = self.bullet.createMultiBody(mass, shape, visual, *placement, useMaximalCoordinates=True)
+        body = self.bullet.createMultiBody(
+            mass, shape, visual, *placement, useMaximalCoordinates=True
+        )
         self.bullet.changeDynamics(
             body, -1, mass=mass, localInertiaDiagonal=inertia.tolist(),
             lateralFriction=OBJECT_FRICTION, linearDamping=0.1,
@@ -143,16 +150,24 @@ class World:
                 break
 
     def doze(self, below: float) -> None:
-        """Lets the resting objects under a height sleep. Bullet wakes them if anything comes near."""
+        """Lets the resting objects under a height sleep.
+
+        Bullet wakes them if anything comes near.
+        """
         for index, (_, _, z) in self._positions().items():
             linear, angular = self.bullet.getBaseVelocity(self.bodies[index])
             if z < below and math.hypot(*linear) < 0.003 and math.hypot(*angular) < 0.1:
-                for state in (pybullet.ACTIVATION_STATE_ENABLE_SLEEPING, pybullet.ACTIVATION_STATE_SLEEP):
+                for state in (
+                    pybullet.ACTIVATION_STATE_ENABLE_SLEEPING,
+                    pybullet.ACTIVATION_STATE_SLEEP,
+                ):
                     self.bullet.changeDynamics(self.bodies[index], -1, activationState=state)
 
     def wake(self) -> None:
         for body in self.bodies.values():
-            self.bullet.changeDynamics(body, -1, activationState=pybullet.ACTIVATION_STATE_DISABLE_SLEEPING)
+            self.bullet.changeDynamics(
+                body, -1, activationState=pybullet.ACTIVATION_STATE_DISABLE_SLEEPING
+            )
 
     def snapshot(self) -> dict[int, Placement]:
         return {i: self.bullet.getBasePositionAndOrientation(b) for i, b in self.bodies.items()}
@@ -179,7 +194,10 @@ class World:
         space, place = self.config.workspace, self.config.motion.place
         for index, (x, y, z) in self._positions().items():
             margin = WALL_GAP + WALL
-            over_bin = space.x[0] - margin < x < space.x[1] + margin and space.y[0] - margin < y < space.y[1] + margin
+            over_bin = (
+                space.x[0] - margin < x < space.x[1] + margin
+                and space.y[0] - margin < y < space.y[1] + margin
+            )
             if (over_bin and z > space.z[0] - 0.01) or z > space.z[0] + 0.15:
                 continue
             if max(abs(x - place[0]), abs(y - place[1])) < PLACE_BIN / 2:
@@ -191,12 +209,22 @@ class World:
         (x, y, z), turn = self.bullet.getBasePositionAndOrientation(body)
         low, high = self.bullet.getAABB(body)
         floor = self.config.workspace.z[0]
-        below = self.bullet.getOverlappingObjects((*low[:2], floor - 0.01), (*high[:2], low[2] - 0.05))
-        top = max([floor] + [self.bullet.getAABB(other)[1][2] for other, _ in below or ()
-                             if other in self.fixtures or (other in self.bodies.values() and other != body)])  # fmt: skip
+        below = self.bullet.getOverlappingObjects(
+            (*low[:2], floor - 0.01), (*high[:2], low[2] - 0.05)
+        )
+        top = max(
+            [floor]
+            + [
+                self.bullet.getAABB(other)[1][2]
+                for other, _ in below or ()
+                if other in self.fixtures or (other in self.bodies.values() and other != body)
+            ]
+        )
         self.bullet.resetBasePositionAndOrientation(body, (x, y, z - low[2] + top + 0.005), turn)
 
-    def _walls(self, centre: tuple[float, ...], inside: Array) -> list[tuple[Array, tuple[float, ...]]]:
+    def _walls(
+        self, centre: tuple[float, ...], inside: Array
+    ) -> list[tuple[Array, tuple[float, ...]]]:
         space = self.config.workspace
         height = max(space.wall_height, 0.002)
         walls = []
@@ -207,7 +235,9 @@ class World:
             walls.append((size, tuple(at)))
         return walls
 
-    def _add_fixture(self, size: Array, centre: tuple[float, ...], color: Array | tuple[int, ...]) -> None:
+    def _add_fixture(
+        self, size: Array, centre: tuple[float, ...], color: Array | tuple[int, ...]
+    ) -> None:
         shape = self.bullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=size / 2)
         body = self.bullet.createMultiBody(0, shape, -1, centre, useMaximalCoordinates=True)
         self.bullet.changeDynamics(body, -1, lateralFriction=BIN_FRICTION)
@@ -227,4 +257,6 @@ class World:
 
 
 def as_pose(placement: Placement) -> Pose:
-    return make_pose(np.reshape(pybullet.getMatrixFromQuaternion(placement[1]), (3, 3)), placement[0])
+    return make_pose(
+        np.reshape(pybullet.getMatrixFromQuaternion(placement[1]), (3, 3)), placement[0]
+    )

@@ -1,7 +1,7 @@
 """The Python interface: load a model, give it a frame, get an action.
 
-    picker = Picker(load_config(Path("cell.yaml")))
-    action = picker.pick(Frame(color, depth, Intrinsics(fx, fy, cx, cy), T_base_camera))
+picker = Picker(load_config(Path("cell.yaml")))
+action = picker.pick(Frame(color, depth, Intrinsics(fx, fy, cx, cy), T_base_camera))
 """
 
 from dataclasses import replace
@@ -25,7 +25,10 @@ __all__ = [
 
 
 class Picker:
-    """Greedy, with frozen weights. `model` is a model file or a run folder; by default the shipped one."""
+    """Greedy, with frozen weights.
+
+    `model` is a model file or a run folder; by default the shipped one.
+    """
 
     def __init__(self, config: Config | None = None, model: str | Path | None = None) -> None:
         self.config = config or Config()

@@ -4,7 +4,6 @@ Lengths are in metres, times in seconds and angles in degrees. The frame is the 
 """
 
 import difflib
-import functools
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -209,7 +208,9 @@ class Robot(Section):
     dialect: Literal["auto", "with_id", "without_id"] = "auto"
     vacuum_port: str = "/dev/ttyvacuum"
     lamp_port: str = "/dev/ttylight"
-    valve_seconds: Annotated[float, Field(ge=0, le=5)] = 0.5  # For the vacuum or the fingers to act.
+    valve_seconds: Annotated[float, Field(ge=0, le=5)] = (
+        0.5  # For the vacuum or the fingers to act.
+    )
 
 
 class Limits(Section):
@@ -248,7 +249,9 @@ class Config(Section):
             raise ValueError("tools: list at least one, and call none of them 'push' or 'none'")
         clear = max(self.workspace.z[1] - self.workspace.z[0], self.workspace.wall_height)
         if self.motion.travel_height < clear:
-            raise ValueError(f"motion.travel_height must clear the workspace and its walls ({clear:g} m)")
+            raise ValueError(
+                f"motion.travel_height must clear the workspace and its walls ({clear:g} m)"
+            )
         return self
 
     def changed(self, changes: dict[str, Any], source: Path | None = None) -> "Config":
@@ -257,7 +260,9 @@ class Config(Section):
         if isinstance(tools := values["tools"], dict):
             values["tools"] = {name: tool for name, tool in tools.items() if tool is not None}
         try:
-            return Config.model_validate(values, context={"folder": source.parent if source else "."})
+            return Config.model_validate(
+                values, context={"folder": source.parent if source else "."}
+            )
         except ValidationError as error:
             raise InputError(f"{source or 'settings'}: {_explain(error, values)}") from error
 
@@ -268,7 +273,10 @@ class Config(Section):
 
 
 def load_config(path: Path | str | None, base: Config | None = None, whole: bool = False) -> Config:
-    """The defaults, or `base`, with a YAML file's values on top. A `whole` file lists every tool."""
+    """The defaults, or `base`, with a YAML file's values on top.
+
+    A `whole` file lists every tool.
+    """
     base = base or Config()
     if path is None:
         return base
@@ -291,16 +299,21 @@ def load_robot_config(path: Path | None) -> Config:
     needed += [("motion", "home"), ("motion", "place")]
     own = ("length", "slot") if len(config.tools) > 1 else ("length",)
     keys = [*needed, *(("tools", name, key) for name in config.tools for key in own)]
-    missing = [
-        ".".join(key) for key in keys
-        if functools.reduce(lambda values, step: (values or {}).get(step), key, stated) is None
-    ]  # fmt: skip
+    missing = [".".join(key) for key in keys if _look_up(stated, key) is None]
     if missing:
         raise InputError(f"{path}: a real cell must set {', '.join(missing)}")
     return config
 
 
+def _look_up(values: Any, key: tuple[str, ...]) -> Any:
+    for step in key:
+        values = (values or {}).get(step)
+    return values
+
+
 def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(changes, bool):
+        return str(changes).lower()  # No setting is one, and pydantic would read true as 1.0.
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

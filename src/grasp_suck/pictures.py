@@ -27,7 +27,11 @@ def q_map(own: Values, shape: tuple[int, ...], stride: int) -> Array:
 
 
 def decision_picture(
-    situation: Situation, action: Action | None, values: dict[str, Values] | None, config: Config, size: int = 300
+    situation: Situation,
+    action: Action | None,
+    values: dict[str, Values] | None,
+    config: Config,
+    size: int = 300,
 ) -> Array:
     """RGB. x runs to the right and y upwards. Each panel's longer side is `size`."""
     heightmap = situation.heightmap
@@ -35,7 +39,11 @@ def decision_picture(
     if action is None:
         title = "the bin is empty" if heightmap.is_empty else "nothing worth trying"
     else:
-        title = f"push with {action.tool}" if action.head == PUSH else f"{action.tool}, p = {action.probability:.2f}"
+        title = (
+            f"push with {action.tool}"
+            if action.head == PUSH
+            else f"{action.tool}, p = {action.probability:.2f}"
+        )
     panels = [_panel(heightmap.color, title, heightmap, action, config, size)]
     if values is None:
         return panels[0]
@@ -46,8 +54,20 @@ def decision_picture(
             q = q_map(values[head], heightmap.height.shape, STRIDES[kind])
             level = np.clip(255 + 255 * (q - best) / Q_SPAN, 0, 255).astype(np.uint8)
             heat = cv2.applyColorMap(level, cv2.COLORMAP_VIRIDIS)[..., ::-1]
-            image, title = np.where((np.isfinite(q) & heightmap.objects)[..., None], heat, dim), f"{head}: Q up to {q.max():.1f}"
-        panels.append(_panel(image, title, heightmap, action if action and action.head == head else None, config, size))
+            image, title = (
+                np.where((np.isfinite(q) & heightmap.objects)[..., None], heat, dim),
+                f"{head}: Q up to {q.max():.1f}",
+            )
+        panels.append(
+            _panel(
+                image,
+                title,
+                heightmap,
+                action if action and action.head == head else None,
+                config,
+                size,
+            )
+        )
     return np.hstack(panels)
 
 
@@ -55,7 +75,9 @@ def attempt_picture(attempt: Attempt, config: Config, size: int = 400) -> Array:
     """The bin with the action, beside the bin afterwards."""
     after = (attempt.after or attempt.before).heightmap
     before = decision_picture(attempt.before, attempt.action, None, config, size)
-    return np.hstack([before, _panel(after.color, f"after: {attempt.outcome}", after, None, config, size)])
+    return np.hstack(
+        [before, _panel(after.color, f"after: {attempt.outcome}", after, None, config, size)]
+    )
 
 
 def encode(picture: Array, kind: str) -> bytes:
@@ -64,30 +86,61 @@ def encode(picture: Array, kind: str) -> bytes:
     return content.getvalue()
 
 
-def _panel(image: Array, title: str, heightmap: Heightmap, action: Action | None, config: Config, size: int) -> Array:
+def _panel(
+    image: Array, title: str, heightmap: Heightmap, action: Action | None, config: Config, size: int
+) -> Array:
     zoom = size / max(image.shape[:2])
-    panel = cv2.resize(np.ascontiguousarray(image[::-1]), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
+    panel = cv2.resize(
+        np.ascontiguousarray(image[::-1]), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST
+    )
     if action and action.tool in config.tools:
         _draw_action(panel, heightmap, action, config, zoom / heightmap.workspace.resolution)
-    panel = cv2.copyMakeBorder(panel, CAPTION, 2, 2, 2 + max(size * 2 // 3 - panel.shape[1], 0), cv2.BORDER_CONSTANT, value=(24, 24, 28))
-    cv2.putText(panel, title, (5, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5 * min(size / 280, 1), WHITE, 1, cv2.LINE_AA)
+    panel = cv2.copyMakeBorder(
+        panel,
+        CAPTION,
+        2,
+        2,
+        2 + max(size * 2 // 3 - panel.shape[1], 0),
+        cv2.BORDER_CONSTANT,
+        value=(24, 24, 28),
+    )
+    cv2.putText(
+        panel,
+        title,
+        (5, 17),
+        cv2.FONT_HERSHEY_SIMPLEX,
+        0.5 * min(size / 280, 1),
+        WHITE,
+        1,
+        cv2.LINE_AA,
+    )
     return panel
 
 
-def _draw_action(panel: Array, heightmap: Heightmap, action: Action, config: Config, per_metre: float) -> None:
+def _draw_action(
+    panel: Array, heightmap: Heightmap, action: Action, config: Config, per_metre: float
+) -> None:
     space, tool, tip = heightmap.workspace, config.tools[action.tool], np.array(action.target[:2])
 
     def at(point: Array) -> tuple[int, int]:
-        return round((point[0] - space.x[0]) * per_metre), len(panel) - round((point[1] - space.y[0]) * per_metre)
+        return round((point[0] - space.x[0]) * per_metre), len(panel) - round(
+            (point[1] - space.y[0]) * per_metre
+        )
 
     for color, width in ((BLACK, 4), (WHITE, 2)):
         if action.primitive is Primitive.PUSH:
-            cv2.arrowedLine(panel, at(tip), at(tip + action.stroke), color, width, cv2.LINE_AA, tipLength=0.2)
+            cv2.arrowedLine(
+                panel, at(tip), at(tip + action.stroke), color, width, cv2.LINE_AA, tipLength=0.2
+            )
         elif isinstance(tool, Cup):
-            cv2.circle(panel, at(tip), round(tool.diameter / 2 * per_metre), color, width, cv2.LINE_AA)
+            cv2.circle(
+                panel, at(tip), round(tool.diameter / 2 * per_metre), color, width, cv2.LINE_AA
+            )
         else:
             along = np.array([math.cos(action.yaw), math.sin(action.yaw)])
             reach, across = along * tool.opening / 2, along[::-1] * (-1, 1) * tool.finger_width / 2
             cv2.line(panel, at(tip - reach), at(tip + reach), color, width - 1, cv2.LINE_AA)
             for finger in (tip - reach, tip + reach):
-                cv2.line(panel, at(finger - across), at(finger + across), color, width + 2, cv2.LINE_AA)
+                cv2.line(
+                    panel, at(finger - across), at(finger + across), color, width + 2, cv2.LINE_AA
+                )

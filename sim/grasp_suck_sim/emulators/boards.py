@@ -58,7 +58,12 @@ class Board:
             if up_at is None:
                 up_at = time.monotonic() + BOOT
                 self.on_reset()
-            if events & select.POLLIN and (byte := os.read(master, 1)) and time.monotonic() > up_at and not self.mute:
+            if (
+                events & select.POLLIN
+                and (byte := os.read(master, 1))
+                and time.monotonic() > up_at
+                and not self.mute
+            ):
                 self.received = self.received[-999:] + byte
                 os.write(master, self.on_byte(byte))
         os.close(master)

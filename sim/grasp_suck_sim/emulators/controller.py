@@ -12,7 +12,19 @@ from grasp_suck.arrays import Array
 from grasp_suck.cell.devices import Arm
 from grasp_suck.errors import DeviceFault
 
-COUNTS = {0: (0,), 1: (7,), 2: (6,), 3: (0,), 4: (0,), 6: (7,), 7: (7,), 8: (2, 4), 9: (4,), 98: (0,), 99: (0,)}
+COUNTS = {
+    0: (0,),
+    1: (7,),
+    2: (6,),
+    3: (0,),
+    4: (0,),
+    6: (7,),
+    7: (7,),
+    8: (2, 4),
+    9: (4,),
+    98: (0,),
+    99: (0,),
+}
 ACCEPT_PAUSE = 0.5
 FAULTS = ("silent", "refuse", "disconnect", "late", "split")
 
@@ -57,7 +69,9 @@ class Controller:
                 time.sleep(ACCEPT_PAUSE)
                 owed, self._owed = self._owed, b""
                 client.sendall(owed)
-                while (request := client.recv(1024)) and self._handle(client, request[:80].decode("latin-1")):
+                while (request := client.recv(1024)) and self._handle(
+                    client, request[:80].decode("latin-1")
+                ):
                     pass
 
     def _handle(self, client: socket.socket, text: str) -> bool:
@@ -89,7 +103,9 @@ class Controller:
         if self._code == 3:
             pose = np.linalg.inv(self.work_object) @ self._arm.state()[1] @ self.tool
             x, y, z, w = Rotation.from_matrix(pose[:3, :3]).as_quat()
-            return " ".join([f"{mm:.2f}" for mm in 1000 * pose[:3, 3]] + [f"{q:.3f}" for q in (w, x, y, z)])
+            return " ".join(
+                [f"{mm:.2f}" for mm in 1000 * pose[:3, 3]] + [f"{q:.3f}" for q in (w, x, y, z)]
+            )
         if self._code == 4:
             return " ".join(f"{angle:.2f}" for angle in np.degrees(self._arm.state()[0]))
         if self._code == 6:
@@ -116,7 +132,9 @@ class Controller:
             if fault == "silent":
                 raise DeviceFault("emergency stop")
             if self._code == 1:
-                self._arm.move_linear(self.work_object @ _matrix(values) @ np.linalg.inv(self.tool), self.speed / 1000)
+                self._arm.move_linear(
+                    self.work_object @ _matrix(values) @ np.linalg.inv(self.tool), self.speed / 1000
+                )
             else:
                 self._arm.move_joints(np.radians(values), self.speed / 1000)
         except DeviceFault:
@@ -145,5 +163,8 @@ class Controller:
 def _matrix(values: list[float]) -> Array:
     x, y, z, qw, qx, qy, qz = values
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = Rotation.from_quat([qx, qy, qz, qw]).as_matrix(), (x / 1000, y / 1000, z / 1000)
+    matrix[:3, :3], matrix[:3, 3] = (
+        Rotation.from_quat([qx, qy, qz, qw]).as_matrix(),
+        (x / 1000, y / 1000, z / 1000),
+    )
     return matrix

@@ -124,7 +124,10 @@ def _used(mesh: trimesh.Trimesh) -> Array:
 
 
 def _read_urdf(path: Path) -> Contents:
-    """One rigid body, with every joint at zero. As in PyBullet, a collision mesh is convex by group."""
+    """One rigid body, with every joint at zero.
+
+    As in PyBullet, a collision mesh is convex by group.
+    """
     robot = ElementTree.fromstring(read_bytes(path, 10_000_000))
     joints = {_attribute(joint, "child", "link"): joint for joint in robot.findall("joint")}
 
@@ -133,7 +136,8 @@ def _read_urdf(path: Path) -> Contents:
             return np.eye(4)
         return link_pose(_attribute(joints[name], "parent", "link")) @ _origin(joints[name])
 
-    visuals, parts, masses, centres = [], [], [], []
+    visuals: list[trimesh.Trimesh] = []
+    parts, masses, centres = [], [], []
     for link in robot.findall("link"):
         pose = link_pose(link.get("name", ""))
         visuals += _geometry(link, "visual", pose, path)
@@ -176,7 +180,9 @@ def _geometry(
             elif shape.tag == "sphere":
                 meshes = [trimesh.creation.icosphere(2, float(values["radius"]))]
             else:
-                meshes = [trimesh.creation.cylinder(float(values["radius"]), float(values["length"]))]
+                meshes = [
+                    trimesh.creation.cylinder(float(values["radius"]), float(values["length"]))
+                ]
             rgba = _attribute(element, "material/color", "rgba")
             for mesh in meshes:
                 scaled = mesh.vertices * _numbers(values.get("scale", "1"))

@@ -28,9 +28,10 @@ def object_set(name: str) -> ObjectSet:
 
 def _generate(rng: Generator, novel: bool) -> Item:
     if novel:
-        rng = np.random.default_rng([rng.integers(2**63), 1])  # Never the sizes of `train`.
+        rng = np.random.default_rng([int(rng.integers(2**63)), 1])  # Never the sizes of `train`.
     if rng.random() < RANDOM_SHAPE_SHARE:
         number = rng.integers(800, 1000) if novel else rng.integers(0, 800)
+        number += number == 168  # Its file is full of NaN.
         path = Path(pybullet_data.getDataPath(), f"random_urdfs/{number:03}/{number:03}.urdf")
         item = load_object(path, Material.SEALED)
         texture = make_texture(item.material, rng, novel)

@@ -95,7 +95,10 @@ def bowl(rng: Generator) -> Shape:
 
 def hand_tool(rng: Generator) -> Shape:
     radius, handle, shank = rng.uniform((10, 70, 40), (15, 105, 80))
-    parts = [lathe((radius, 0), (radius, handle), sides=8), cuboid((8, 8, shank), (0, 0, handle + shank / 2))]
+    parts = [
+        lathe((radius, 0), (radius, handle), sides=8),
+        cuboid((8, 8, shank), (0, 0, handle + shank / 2)),
+    ]
     if rng.random() < 0.5:
         parts.append(cuboid((rng.uniform(35, 80), 18, 18), (0, 0, handle + shank + 6)))
     return Shape(parts, rng.uniform(1500, 4000))
@@ -110,7 +113,9 @@ def pouch(rng: Generator) -> Shape:
         along = np.array([np.cos(angle), np.sin(angle), 0])
         across, up = np.cross(along, (0, 0, 1)), np.array([0, 0, side])
         at = np.array([x * length, y * width, side * 0.45 * height])
-        foot = [at + a * reach * along + b * 7 * across - 4 * up for a, b in product((-1, 1), repeat=2)]
+        foot = [
+            at + a * reach * along + b * 7 * across - 4 * up for a, b in product((-1, 1), repeat=2)
+        ]
         parts.append(np.array(foot + [at + a * reach * along + rise * up for a in (-0.6, 0.6)]))
     return Shape(parts, rng.uniform(100, 500), Material.LEAKY, max_mass=0.25)
 
@@ -123,7 +128,9 @@ def sponge(rng: Generator) -> Shape:
 def wedge(rng: Generator) -> Shape:
     length, width, height = rng.uniform((60, 35, 25), (140, 80, 60))
     section = ((0, 0), (length, 0), (rng.uniform(0, 0.5) * length, height))
-    return Shape([np.array([(x, y, z) for x, z in section for y in (0, width)])], rng.uniform(300, 1000))
+    return Shape(
+        [np.array([(x, y, z) for x, z in section for y in (0, width)])], rng.uniform(300, 1000)
+    )
 
 
 def tape_roll(rng: Generator) -> Shape:
@@ -133,14 +140,19 @@ def tape_roll(rng: Generator) -> Shape:
 
 def bracket(rng: Generator) -> Shape:
     long, short, width, wall = rng.uniform((60, 30, 30, 6), (130, 70, 60, 12))
-    legs = [cuboid((long, width, wall), (long / 2, 0, 0)), cuboid((wall, width, short), (0, 0, short / 2))]
+    legs = [
+        cuboid((long, width, wall), (long / 2, 0, 0)),
+        cuboid((wall, width, short), (0, 0, short / 2)),
+    ]
     return Shape(legs, rng.uniform(1000, 2700))
 
 
 def plush(rng: Generator) -> Shape:
     length, width, height = rng.uniform((60, 40, 35), (110, 70, 55))
     head = ellipsoid(0.8 * height * np.ones(3), 50) + (0.55 * length, 0, 0)
-    return Shape([ellipsoid((length, width, height), 70), head], rng.uniform(100, 300), Material.POROUS)
+    return Shape(
+        [ellipsoid((length, width, height), 70), head], rng.uniform(100, 300), Material.POROUS
+    )
 
 
 Family = Callable[[Generator], Shape]

@@ -14,7 +14,9 @@ def main() -> None:
     if rospy.get_param("~real_time", False):
         simulation.world.watched = real_time
     stage = Stage(simulation)
-    serve_arm(stage, config, (lambda: simulation.arm.shown_joints) if simulation.world.watched else None)
+    serve_arm(
+        stage, config, (lambda: simulation.arm.shown_joints) if simulation.world.watched else None
+    )
     serve_valve(stage, stage)
     stage.attend(start=not rospy.get_param("~paused", False))
     stage.film()

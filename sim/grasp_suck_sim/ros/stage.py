@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import rospy
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header, UInt32
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -46,8 +46,12 @@ class Stage:
         self._moved = threading.Event()
         self._refills = 0
         self._placed_before = 0
-        self._placed = rospy.Publisher("~placed", UInt32, queue_size=100, latch=True)
         serve("~refill", Trigger, lambda _: self.refill(self._refills))
+
+    @property
+    def placed(self) -> int:
+        """The truth: objects that reached the place bin since the start."""
+        return self._placed_before + len(self.simulation.world.placed)
 
     def move_linear(self, flange: Pose, speed: float) -> None:
         with self._working():
@@ -73,7 +77,10 @@ class Stage:
     def refill(self, attempts: int, count: int | None = None) -> None:
         with self._working():
             self._placed_before += len(self.simulation.world.placed)
-            self.simulation.refill(bin_seed(Purpose.TRAINING, setting("seed", 0), attempts * 1000 + self._refills), count)
+            self.simulation.refill(
+                bin_seed(Purpose.TRAINING, setting("seed", 0), attempts * 1000 + self._refills),
+                count,
+            )
             self._refills += 1
 
     def attend(self, start: bool) -> None:
@@ -99,7 +106,10 @@ class Stage:
         rospy.Subscriber("executor/status", msg.Status, on_status, queue_size=10)
 
     def film(self, publish_pose: bool = True) -> None:
-        """Publishes frames until shutdown. Rendering is dear, so they come when the arm comes to rest."""
+        """Publishes frames until shutdown.
+
+        Rendering is dear, so they come when the arm comes to rest.
+        """
         topics, rng = self.simulation.config.camera, np.random.default_rng(setting("seed", 0))
         color = rospy.Publisher(topics.color_topic, Image, queue_size=1)
         depth = rospy.Publisher(topics.depth_topic, Image, queue_size=1)
@@ -117,18 +127,32 @@ class Stage:
                 if asked and not self._tool_is_raised():
                     continue
             if publish_pose:
-                tf.publish([messages.transform(camera.calibrated_pose, topics.base_frame, OPTICAL_FRAME, header.stamp)])
+                tf.publish(
+                    [
+                        messages.transform(
+                            camera.calibrated_pose, topics.base_frame, OPTICAL_FRAME, header.stamp
+                        )
+                    ]
+                )
             if frame is None or not self.frozen:
                 frame = camera.render(surfaces, rng)
             info.publish(images.from_intrinsics(frame.intrinsics, frame.depth.shape, header))
             color.publish(images.from_image(frame.color, header))
-            depth.publish(images.from_image(np.rint(frame.depth / topics.depth_scale).astype(np.uint16), header))
+            depth.publish(
+                images.from_image(
+                    np.rint(frame.depth / topics.depth_scale).astype(np.uint16), header
+                )
+            )
 
     def _tool_is_raised(self) -> bool:
         """At home or at an inspection pose, as against on its way."""
         config, arm = self.simulation.config, self.simulation.arm
         joints, flange = arm.state()
-        if self.props() or arm.tool is None or abs(np.degrees(joints) - config.motion.home).max() < 0.1:
+        if (
+            self.props()
+            or arm.tool is None
+            or abs(np.degrees(joints) - config.motion.home).max() < 0.1
+        ):
             return True
         tip = flange[2, 3] - arm.tool.tool.length - config.workspace.z[0]
         return bool(0.01 < config.motion.travel_height - tip < 0.05)
@@ -138,6 +162,5 @@ class Stage:
         try:
             with self._lock:
                 yield
-                self._placed.publish(self._placed_before + len(self.simulation.world.placed))
         finally:
             self._moved.set()

@@ -42,18 +42,26 @@ class Twin:
     def __init__(self, config: Config) -> None:
         self._camera = SimCamera(config, setting("seed", 0))  # Bolted down, unlike the benchmark's.
         self.stage = stage = Stage(Simulation(config, fixed_camera=self._camera))
+        self._refuse_when_holding = False
         ports = [Path(config.robot.vacuum_port), Path(config.robot.lamp_port)]
         if rospy.get_param("~swap_ports", False):
             ports.reverse()
-        self.pump, self.lamp = VacuumPump(ports[0], stage.switch, stage.read), Board(ports[1])
-        self._controller = Controller(stage, config.robot.port, rospy.get_param("~dialect", "with_id") == "with_id")
+        self.pump, self.lamp = VacuumPump(ports[0], self._switch, stage.read), Board(ports[1])
+        self._controller = Controller(
+            stage, config.robot.port, rospy.get_param("~dialect", "with_id") == "with_id"
+        )
         self._events: dict[str, Callable[[], Any]] = {
-            **{f"arm_{fault}": partial(setattr, self._controller, "fault", fault) for fault in FAULTS},
+            **{
+                f"arm_{fault}": partial(setattr, self._controller, "fault", fault)
+                for fault in FAULTS
+            },
             "camera_silent": partial(setattr, stage, "frozen", "silent"),
             "camera_cached": partial(setattr, stage, "frozen", "cached"),
             "vacuum_mute": partial(setattr, self.pump, "mute", True),
             "vacuum_unplugged": self.pump.unplug,
             "lamp_unplugged": self.lamp.unplug,
+            "arm_refuse_when_holding": partial(setattr, self, "_refuse_when_holding", True),
+            "swap_ports": self._swap_ports,
             "repair": self._repair,
             "empty_bin": partial(stage.refill, 0, count=0),
             "mount_board": partial(setattr, stage, "props", self._board),
@@ -68,6 +76,17 @@ class Twin:
             raise InputError(f"no event '{request.text}'; use one of {', '.join(self._events)}")
         self._events[request.text]()
 
+    def _switch(self, on: bool) -> None:
+        self.stage.switch(on)
+        if on and self._refuse_when_holding:
+            self._controller.fault, self._refuse_when_holding = "refuse", False
+
+    def _swap_ports(self) -> None:
+        self.pump.unplug()
+        self.lamp.unplug()
+        self.pump.link, self.lamp.link = self.lamp.link, self.pump.link
+        self._repair()
+
     def _repair(self) -> None:
         self._controller.restart()
         self.stage.frozen, self.pump.mute = "", False
@@ -75,7 +94,10 @@ class Twin:
         self.lamp.plug()
 
     def _truth(self) -> dict[str, Any]:
+        tool = self.stage.simulation.arm.tool
         return {
+            "tool": tool.name if tool else "none",
+            "placed": self.stage.placed,
             "moves": len(self._controller.moves),
             "move_times": self._controller.moves[-40:],
             "valve": self.pump.is_on,
@@ -87,7 +109,10 @@ class Twin:
     def _board(self) -> list[tuple[Surface, Pose]]:
         """Clamped beside the tool's tip, a little askew, facing up."""
         arm = self.stage.simulation.arm
-        clamp = make_pose(rotation(2, 0.1) @ rotation(0, 0.05), (0.02, -0.08, arm.tool.tool.length if arm.tool else 0.1))
+        clamp = make_pose(
+            rotation(2, 0.1) @ rotation(0, 0.05),
+            (0.02, -0.08, arm.tool.tool.length if arm.tool else 0.1),
+        )
         return [(self._board_surface, arm.state()[1] @ clamp)]
 
 
@@ -95,7 +120,9 @@ def _board_surface() -> Surface:
     """As OpenCV has it: x right, y down, z into the paper."""
     page, size = calibration.board_image(2), 1024
     height, width = np.divide(page.shape, 2000)
-    texture = cv2.cvtColor(cv2.resize(page, (size, size), interpolation=cv2.INTER_LINEAR), cv2.COLOR_GRAY2RGB)
+    texture = cv2.cvtColor(
+        cv2.resize(page, (size, size), interpolation=cv2.INTER_LINEAR), cv2.COLOR_GRAY2RGB
+    )
     uv = np.array([[(0, 0), (1, 0), (1, 1)], [(0, 0), (1, 1), (0, 1)]], np.float32)
     corners = np.dstack([uv * (width, height), np.zeros((2, 3))])
     return Surface(corners.astype(np.float32), uv, texture)

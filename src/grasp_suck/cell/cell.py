@@ -29,7 +29,10 @@ class Cell:
         self.seen: Capture | None = None  # Behind the latest heightmap.
 
     def prepare(self) -> None:
-        """Brings the arm home. What an interrupted attempt left in the tool goes to the place bin."""
+        """Brings the arm home.
+
+        What an interrupted attempt left in the tool goes to the place bin.
+        """
         self._vacuum.read()  # A valve that does not answer must be found before the arm moves.
         try:
             if self.motions.mounted() and not self.motions.at_home():
@@ -71,7 +74,9 @@ class Cell:
         if action.primitive is Primitive.PUSH:
             return Outcome.PUSHED, ""
         tool = self.config.tools[action.tool]
-        held, detail = self._carry_sucked(tool) if isinstance(tool, Cup) else self._carry_gripped(tool)
+        held, detail = (
+            self._carry_sucked(tool) if isinstance(tool, Cup) else self._carry_gripped(tool)
+        )
         return Outcome.SUCCESS if held else Outcome.FAILURE, detail
 
     def _carry_sucked(self, cup: Cup) -> tuple[bool, str]:

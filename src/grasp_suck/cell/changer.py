@@ -35,7 +35,12 @@ def change_moves(config: Config, old: str | None, new: str) -> list[Move]:
         slot = slot_of(config, old)
         steps += [(slot.front, fast), (slot.seated, slow), (slot.above, slow)]
     slot = slot_of(config, new)
-    steps += [(slot.above, fast), (slot.seated, slow), (slot.front, slow), (config.motion.home, fast)]
+    steps += [
+        (slot.above, fast),
+        (slot.seated, slow),
+        (slot.front, slow),
+        (config.motion.home, fast),
+    ]
     return [Move(np.radians(joints), speed) for joints, speed in steps]
 
 

@@ -14,20 +14,28 @@ MARGIN = 0.004
 MIN_POINTS = 20
 HELD_SHARE = 0.04
 LOAD_REACH = 0.2
-HALF_STRIDE = 0.05
+GOOD_SLANT, IN_VIEW = math.radians(28), math.radians(18)
 
 
 def inspection_poses(config: Config, T_base_camera: Pose) -> list[Pose]:
-    """Two poses of the tip in the camera's view, the second further towards the place bin."""
-    space = config.workspace
+    """Two poses of the tip over the bin, the second nearer to the place bin.
+
+    Seen from straight above, the palm hides the fingers. So the poses are as far from under the
+    camera as its view allows, and side-on to it.
+    """
+    space, eye, axis = config.workspace, T_base_camera[:3, 3], T_base_camera[:3, 2]
     z = space.z[0] + config.motion.travel_height - 0.03
-    centre, eye, ray = np.array(space.centre), T_base_camera[:3, 3], T_base_camera[:3, 2]
-    on_axis = (eye + ray * (z - eye[2]) / ray[2])[:2]
-    spot = (centre + on_axis) / 2
-    onward = config.motion.place[:2] - spot
-    onward *= HALF_STRIDE / np.linalg.norm(onward)
-    yaw = math.atan2(*(spot - eye[:2])[::-1]) % math.pi - math.pi / 2  # Side-on to the camera.
-    return [make_pose(tool_orientation(yaw), (*xy, z)) for xy in (spot - onward, spot + onward)]
+    xs, ys = (np.linspace(*span, 17)[4:-4] for span in (space.x, space.y))
+    spots = np.array([(x, y, z) for x in xs for y in ys])
+    rays = (spots - eye) / np.linalg.norm(spots - eye, axis=1, keepdims=True)
+    slant, off_axis = np.arccos(-rays[:, 2]), np.arccos(np.minimum(rays @ axis, 1))
+    merit = np.minimum(slant, GOOD_SLANT) - 10 * np.maximum(off_axis - IN_VIEW, 0)
+    good = spots[merit >= merit.max() - 0.05]
+    order = np.argsort(np.linalg.norm(good - config.motion.place, axis=1))
+    return [
+        make_pose(tool_orientation(math.atan2(*(spot - eye)[1::-1]) % math.pi - math.pi / 2), spot)
+        for spot in good[order[[-1, 0]]]
+    ]
 
 
 def held_share(capture: Capture, tip: Pose, gripper: Gripper) -> float:
@@ -39,8 +47,14 @@ def held_share(capture: Capture, tip: Pose, gripper: Gripper) -> float:
     near &= (z > 3 * MARGIN - gripper.finger_length) & (z < 0.02)
     if near.sum() < MIN_POINTS:
         # Up here, only the load itself can stand between the camera and the fingers.
-        if ((np.hypot(x, y) < LOAD_REACH) & (abs(z) < LOAD_REACH / 2) & (abs(y) > gripper.finger_width)).sum() > 10 * MIN_POINTS:
+        if (
+            (np.hypot(x, y) < LOAD_REACH)
+            & (abs(z) < LOAD_REACH / 2)
+            & (abs(y) > gripper.finger_width)
+        ).sum() > 10 * MIN_POINTS:
             return 1.0
         raise DeviceFault("camera: the gripper's fingers are not in view, so the hold is unknown")
-    own = (abs(x) < gripper.finger_thickness + MARGIN) & (abs(y) < gripper.finger_width / 2 + MARGIN)
+    own = (abs(x) < gripper.finger_thickness + MARGIN) & (
+        abs(y) < gripper.finger_width / 2 + MARGIN
+    )
     return float((near & ~(own & (z < MARGIN))).sum() / near.sum())

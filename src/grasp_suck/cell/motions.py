@@ -136,7 +136,9 @@ class Manipulator:
         ]
         end = target + (*action.stroke, 0)
         stroke = [to(end, motion.approach_speed)] if action.primitive is Primitive.PUSH else []
-        if axis[2] < 1:  # While its spring is compressed, a leaning cup would drag the load sideways.
+        if (
+            axis[2] < 1
+        ):  # While its spring is compressed, a leaning cup would drag the load sideways.
             end = np.array(action.target)
             stroke = [to(end, motion.approach_speed)]
         # The lift drifts towards the bin's middle, so that the load does not scrape up a wall.

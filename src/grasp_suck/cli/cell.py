@@ -15,8 +15,17 @@ def bag(arguments: Namespace) -> None:
     result = bags.statistics(arguments.bags)
     if arguments.video:
         bags.write_video(arguments.bags, arguments.video, configuration(arguments))
-    rows = [[tool, ", ".join(f"{count} {outcome}" for outcome, count in own.items())] for tool, own in result["per_tool"].items()]
-    show(result, table([["attempts", result["attempts"]], ["success", percent(result["success_rate"])], *rows]), arguments)
+    rows = [
+        [tool, ", ".join(f"{count} {outcome}" for outcome, count in own.items())]
+        for tool, own in result["per_tool"].items()
+    ]
+    show(
+        result,
+        table(
+            [["attempts", result["attempts"]], ["success", percent(result["success_rate"])], *rows]
+        ),
+        arguments,
+    )
 
 
 def replay(arguments: Namespace) -> None:
@@ -41,7 +50,9 @@ def calibrate(arguments: Namespace) -> None:
     from grasp_suck.ros import commissioning
 
     try:
-        commissioning.calibrate(commissioning.connect(), arguments.folder, arguments.background_only, input)
+        commissioning.calibrate(
+            commissioning.connect(), arguments.folder, arguments.background_only, input
+        )
     except EOFError as error:
         raise InputError("calibration was not confirmed: it needs Enter from a terminal") from error
 

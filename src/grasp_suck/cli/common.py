@@ -14,15 +14,26 @@ HEADROOM = 0.05
 def configuration(arguments: Namespace, base: Config | None = None) -> Config:
     flags = {name: value for name, value in vars(arguments).items() if value is not None}
     config = load_config(arguments.config, base or simulation_defaults())
-    renamed = {"intrinsics": "intrinsics", "camera_pose": "pose", "depth_scale": "depth_scale", "background": "background"}
-    changes: dict[str, Any] = {"camera": {key: flags[flag] for flag, key in renamed.items() if flag in flags}}
+    renamed = {
+        "intrinsics": "intrinsics",
+        "camera_pose": "pose",
+        "depth_scale": "depth_scale",
+        "background": "background",
+    }
+    changes: dict[str, Any] = {
+        "camera": {key: flags[flag] for flag, key in renamed.items() if flag in flags}
+    }
     if objects := flags.get("objects"):
-        changes["sim"] = {"objects": objects if objects in ("train", "novel") else str(Path(objects).absolute())}
+        changes["sim"] = {
+            "objects": objects if objects in ("train", "novel") else str(Path(objects).absolute())
+        }
     if box := flags.get("workspace"):
         changes["workspace"] = {"x": box[:2], "y": box[2:4], "z": box[4:]}
         if arguments.config is None:  # Nothing is known of the walls, so they fill the workspace.
             changes["workspace"]["wall_height"] = max(box[5] - box[4], 0)
-        changes["motion"] = {"travel_height": max(config.motion.travel_height, box[5] - box[4] + HEADROOM)}
+        changes["motion"] = {
+            "travel_height": max(config.motion.travel_height, box[5] - box[4] + HEADROOM)
+        }
     config = config.changed(changes)
     return config.only_tools(flags["tools"]) if "tools" in flags else config
 
@@ -32,7 +43,9 @@ def show(result: dict[str, Any], text: str, arguments: Namespace) -> None:
 
 
 def table(rows: list[list[Any]]) -> str:
-    cells = [["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows]
+    cells = [
+        ["".join(c if c.isprintable() else " " for c in str(cell)) for cell in row] for row in rows
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 

@@ -17,12 +17,27 @@ from grasp_suck.runs.trials import to_csv, trial_results
 def describe_run(run: Run) -> tuple[dict[str, Any], str]:
     result = summarize(run, run.rows(), run_config(run).times)
     rows = [
-        ["attempts", f"{result['attempts']} in {result['episodes']} episodes ({result['pushes']} pushes, {result['unknown']} unknown)"],
-        ["successes", f"{result['successes']}: {percent(result['success_rate'])} of picks, {percent(result['recent_success_rate'])} of the last 100"],
-        *([f"  {tool}", f"{own['successes']} of {own['attempts']}"] for tool, own in result["per_tool"].items()),
-        ["picks per hour", f"{result['picks_per_hour'] or 0:.0f} by the configured times, with {result['tool_changes']} tool changes"],
+        [
+            "attempts",
+            f"{result['attempts']} in {result['episodes']} episodes ({result['pushes']} "
+            f"pushes, {result['unknown']} unknown)",
+        ],
+        [
+            "successes",
+            f"{result['successes']}: {percent(result['success_rate'])} of picks, "
+            f"{percent(result['recent_success_rate'])} of the last 100",
+        ],
+        *(
+            [f"  {tool}", f"{own['successes']} of {own['attempts']}"]
+            for tool, own in result["per_tool"].items()
+        ),
+        [
+            "picks per hour",
+            f"{result['picks_per_hour'] or 0:.0f} by the configured times, with "
+            f"{result['tool_changes']} tool changes",
+        ],
         ["learner updates", result["updates"]],
-    ]  # fmt: skip
+    ]
     return result, f"{run.path}\n{table(rows)}"
 
 
@@ -38,7 +53,9 @@ def report(arguments: Namespace) -> None:
 
             if not (rows := runs[0].rows()):
                 raise InputError(f"{runs[0].path} holds no attempt to show")
-            write_atomic(arguments.image, encode(Gallery(runs[0]).picture(showpiece(rows).number), "PNG"))
+            write_atomic(
+                arguments.image, encode(Gallery(runs[0]).picture(showpiece(rows).number), "PNG")
+            )
             texts.append(f"A pick over its Q maps: {arguments.image}")
         if arguments.html:
             from grasp_suck.runs.page import render
@@ -60,18 +77,30 @@ def fit(arguments: Namespace) -> None:
         from grasp_suck.learning.models import load_model
         from grasp_suck.learning.offline import OfflineFit
 
-        offline = OfflineFit(runs, load_model(arguments.model, config, arguments.seed), config, arguments.seed)
+        offline = OfflineFit(
+            runs, load_model(arguments.model, config, arguments.seed), config, arguments.seed
+        )
         output = stack.enter_context(RunWriter(arguments.run, config))
         offline.train(output, tqdm(range(arguments.updates), unit="update", disable=None))
         held_out = offline.held_out_report()
-    result = {"updates": arguments.updates, "attempts": len(offline.learner.memory), "held_out": held_out}
+    result = {
+        "updates": arguments.updates,
+        "attempts": len(offline.learner.memory),
+        "held_out": held_out,
+    }
     text = f"{arguments.run}: {arguments.updates} updates on {result['attempts']} attempts\n"
     if held_out["picks"]:
-        text += table([
-            [f"{held_out['picks']} held-out picks", "accuracy", "log loss"],
-            ["this model", percent(held_out["accuracy"]), f"{held_out['log_loss']:.3f}"],
-            ["geometry alone", percent(held_out["geometry_accuracy"]), f"{held_out['geometry_log_loss']:.3f}"],
-        ])  # fmt: skip
+        text += table(
+            [
+                [f"{held_out['picks']} held-out picks", "accuracy", "log loss"],
+                ["this model", percent(held_out["accuracy"]), f"{held_out['log_loss']:.3f}"],
+                [
+                    "geometry alone",
+                    percent(held_out["geometry_accuracy"]),
+                    f"{held_out['geometry_log_loss']:.3f}",
+                ],
+            ]
+        )
     else:
         text += "nothing was held out: that takes ten episodes or more"
     show(result, text, arguments)
@@ -89,7 +118,9 @@ def export(arguments: Namespace) -> None:
         else:
             from grasp_suck.runs.export import export as write
 
-            count = write(run, arguments.output, lambda steps: tqdm(steps, unit="attempt", disable=None))
+            count = write(
+                run, arguments.output, lambda steps: tqdm(steps, unit="attempt", disable=None)
+            )
             print(f"{arguments.output}: {count} transitions")
 
 
@@ -102,7 +133,9 @@ def trials(arguments: Namespace) -> None:
     if arguments.csv:
         write_atomic(arguments.csv, to_csv(results))
     rows = [list(results[0])[:-1], *(list(result.values())[:-1] for result in results)]
-    passed, failed = (sum(result["result"] == word for result in results) for word in ("pass", "fail"))
+    passed, failed = (
+        sum(result["result"] == word for result in results) for word in ("pass", "fail")
+    )
     show({"trials": results}, f"{table(rows)}\n{passed} of {passed + failed} passed", arguments)
 
 
@@ -112,4 +145,6 @@ def correct(arguments: Namespace) -> None:
     with RunWriter(arguments.source, config) as writer:
         writer.correct(arguments.attempt, arguments.outcome)
         sensed = writer.sensed_outcomes()[arguments.attempt]
-    print(f"attempt {arguments.attempt} now counts as {arguments.outcome}; it was sensed as {sensed}")
+    print(
+        f"attempt {arguments.attempt} now counts as {arguments.outcome}; it was sensed as {sensed}"
+    )

@@ -42,12 +42,26 @@ def predict(arguments: Namespace) -> None:
 def describe(action: Action | None, empty: bool) -> tuple[dict[str, Any], str]:
     if action is None:
         nothing = dict.fromkeys(("tool", "primitive", "position", "yaw", "probability"))
-        return nothing | {"empty": empty}, "the bin is empty" if empty else "objects remain, but nothing is worth trying"
-    keys = ("tool", "primitive", "position", "yaw", "probability", "target", "axis", "stroke", "value")
+        return nothing | {
+            "empty": empty
+        }, "the bin is empty" if empty else "objects remain, but nothing is worth trying"
+    keys = (
+        "tool",
+        "primitive",
+        "position",
+        "yaw",
+        "probability",
+        "target",
+        "axis",
+        "stroke",
+        "value",
+    )
     where = ", ".join(f"{value:.3f}" for value in action.position)
     detail = (
         "by ({:.3f}, {:.3f}) m".format(*action.stroke)
         if action.head == PUSH
         else f"yaw {action.yaw:.2f} rad, probability {action.probability:.2f}"
     )
-    return {key: getattr(action, key) for key in keys} | {"empty": False}, f"{action.tool}: {action.primitive} at ({where}) m, {detail}"
+    return {key: getattr(action, key) for key in keys} | {
+        "empty": False
+    }, f"{action.tool}: {action.primitive} at ({where}) m, {detail}"

@@ -1,5 +1,6 @@
 """`train`, `evaluate` and `collect`."""
 
+import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
@@ -25,9 +26,18 @@ class Progress(Observer):
         self.bar = tqdm(total=total, initial=min(count(), total), unit="attempt", disable=None)
 
     def on_attempt(self, attempt: Attempt) -> None:
+        if self.bar.disable:  # In a log, a line for each attempt takes the bar's place.
+            print(
+                f"attempt {self._count()} [{attempt.id[:8]}]: {attempt.action.head} "
+                f"{attempt.outcome}",
+                file=sys.stderr,
+            )
+            return
         if attempt.action.head != PUSH:
             self._recent.append(attempt.outcome is Outcome.SUCCESS)
-            self.bar.set_postfix_str(f"success {sum(self._recent) / len(self._recent):.0%}", refresh=False)
+            self.bar.set_postfix_str(
+                f"success {sum(self._recent) / len(self._recent):.0%}", refresh=False
+            )
         self.bar.update(min(self._count(), self.bar.total) - self.bar.n)
 
 
@@ -57,7 +67,9 @@ def train(arguments: Namespace) -> None:
                 with cluster.Cluster(config, arguments.workers or 1, arguments.address) as workers:
                     workers.train(agent, arguments.attempts, arguments.seed, [progress])
             else:
-                training.train(Simulation(config), agent, arguments.attempts, arguments.seed, [progress])
+                training.train(
+                    Simulation(config), agent, arguments.attempts, arguments.seed, [progress]
+                )
         agent.finish()
     with Run(arguments.run) as stored:
         show(*describe_run(stored), arguments)
@@ -85,16 +97,46 @@ def evaluate(arguments: Namespace) -> None:
         from grasp_suck_sim import cluster
 
         with cluster.Cluster(config, arguments.workers or 1, arguments.address) as workers:
-            bins = list(tqdm(workers.evaluate(agent, arguments.seed, numbers), total=len(numbers), unit="bin", disable=None))
+            bins = list(
+                tqdm(
+                    workers.evaluate(agent, arguments.seed, numbers),
+                    total=len(numbers),
+                    unit="bin",
+                    disable=None,
+                )
+            )
     else:
-        bins = list(evaluation.run_bins(Simulation(config), agent, arguments.seed, tqdm(numbers, unit="bin", disable=None)))
+        bins = list(
+            evaluation.run_bins(
+                Simulation(config), agent, arguments.seed, tqdm(numbers, unit="bin", disable=None)
+            )
+        )
     result = evaluation.summarize(bins, config.times)
-    formats = {"success_rate": ".1%", "cleared": ".1%", "picks_per_hour": ".0f", "tool_changes_per_bin": ".2f", "pushes_per_bin": ".2f"}
+    formats = {
+        "success_rate": ".1%",
+        "cleared": ".1%",
+        "picks_per_hour": ".0f",
+        "tool_changes_per_bin": ".2f",
+        "pushes_per_bin": ".2f",
+    }
     rows = [
-        [name.replace("_", " "), format(result[name], form), "({:{f}} to {:{f}})".format(*result["intervals"][name], f=form)]
+        [
+            name.replace("_", " "),
+            format(result[name], form),
+            "({:{f}} to {:{f}})".format(*result["intervals"][name], f=form),
+        ]
         for name, form in formats.items()
     ]
-    rows += [["double picks", result["double_picks"], ""], ["decision", f"{result['decision_ms']:.0f} ms", ""]]
-    rows += [[tool, percent(own["successes"] / own["picks"]), f"of {own['picks']} picks"] for tool, own in result["per_tool"].items()]
-    title = f"{result['attempts']} attempts on {len(bins)} bins of {config.sim.objects}, with 95% intervals"
+    rows += [
+        ["double picks", result["double_picks"], ""],
+        ["decision", f"{result['decision_ms']:.0f} ms", ""],
+    ]
+    rows += [
+        [tool, percent(own["successes"] / own["picks"]), f"of {own['picks']} picks"]
+        for tool, own in result["per_tool"].items()
+    ]
+    title = (
+        f"{result['attempts']} attempts on {len(bins)} bins of {config.sim.objects}, with "
+        "95% intervals"
+    )
     show(result, f"{title}\n{table(rows)}", arguments)

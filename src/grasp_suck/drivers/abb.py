@@ -17,7 +17,17 @@ from grasp_suck.arrays import Array, Pose
 from grasp_suck.cell.kinematics import make_pose
 from grasp_suck.errors import DeviceFault
 
-PING, LINEAR, JOINTS, GET_POSE, GET_JOINTS, SET_TOOL, SET_WORK_OBJECT, SET_SPEED, SET_ZONE = 0, 1, 2, 3, 4, 6, 7, 8, 9
+PING, LINEAR, JOINTS, GET_POSE, GET_JOINTS, SET_TOOL, SET_WORK_OBJECT, SET_SPEED, SET_ZONE = (
+    0,
+    1,
+    2,
+    3,
+    4,
+    6,
+    7,
+    8,
+    9,
+)
 DECIMALS = {GET_POSE: (2, 2, 2, 3, 3, 3, 3), GET_JOINTS: (2,) * 6}
 MAX_REQUEST = 80
 DEGREES_PER_METRE = 300.0  # Turning speed for each m/s: 30 deg/s at 0.1 m/s.
@@ -50,7 +60,9 @@ def parse_reply(received: bytes, code: int, id_: int | None) -> tuple[bool, list
 
 def _pose_fields(pose: Pose) -> list[str]:
     turn = Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True)
-    return [f"{1000 * value:+08.1f}" for value in pose[:3, 3]] + [f"{value:+08.5f}" for value in turn]
+    return [f"{1000 * value:+08.1f}" for value in pose[:3, 3]] + [
+        f"{value:+08.5f}" for value in turn
+    ]
 
 
 class AbbArm:
@@ -66,24 +78,34 @@ class AbbArm:
     def state(self) -> tuple[Array, Pose]:
         x, y, z, *turn = self._ask(GET_POSE)
         if abs(np.linalg.norm(turn) - 1) > 0.01:
-            raise DeviceFault(f"arm: it reports the orientation {turn}, which is no unit quaternion")
+            raise DeviceFault(
+                f"arm: it reports the orientation {turn}, which is no unit quaternion"
+            )
         orientation = Rotation.from_quat(turn, scalar_first=True).as_matrix()
-        return np.radians(self._ask(GET_JOINTS)), make_pose(orientation, (x / 1000, y / 1000, z / 1000))
+        return np.radians(self._ask(GET_JOINTS)), make_pose(
+            orientation, (x / 1000, y / 1000, z / 1000)
+        )
 
     def move_linear(self, flange: Pose, speed: float) -> None:
         def gap() -> tuple[float, float]:
             offset = np.linalg.inv(self.state()[1]) @ flange
-            return float(np.linalg.norm(offset[:3, 3])), np.degrees(Rotation.from_matrix(offset[:3, :3]).magnitude())
+            return float(np.linalg.norm(offset[:3, 3])), np.degrees(
+                Rotation.from_matrix(offset[:3, :3]).magnitude()
+            )
 
         metres, degrees = gap()
         self._move(LINEAR, _pose_fields(flange), speed, max(metres, degrees / DEGREES_PER_METRE))
         metres, degrees = gap()
         if metres > ARRIVED_METRES or degrees > ARRIVED_DEGREES:
-            raise DeviceFault(f"arm: it stopped {1000 * metres:.0f} mm and {degrees:.1f} degrees from its target")
+            raise DeviceFault(
+                f"arm: it stopped {1000 * metres:.0f} mm and {degrees:.1f} degrees from its target"
+            )
 
     def move_joints(self, joints: Array, speed: float) -> None:
         fields = [f"{angle:+08.2f}" for angle in np.degrees(joints)]
-        self._move(JOINTS, fields, speed, 1.6 * abs(joints - self.state()[0]).max())  # At full reach.
+        self._move(
+            JOINTS, fields, speed, 1.6 * abs(joints - self.state()[0]).max()
+        )  # At full reach.
         if (degrees := np.degrees(abs(joints - self.state()[0]).max())) > ARRIVED_DEGREES:
             raise DeviceFault(f"arm: it stopped {degrees:.1f} degrees from its target")
 
@@ -98,7 +120,9 @@ class AbbArm:
             self._speed = speed
         self._ask(code, fields, self._timeout + 1.5 * distance / speed)
 
-    def _ask(self, code: int, fields: Sequence[str] = (), timeout: float | None = None) -> list[float]:
+    def _ask(
+        self, code: int, fields: Sequence[str] = (), timeout: float | None = None
+    ) -> list[float]:
         timeout = timeout or self._timeout
         try:
             link = self._socket or self._connect()
@@ -114,9 +138,12 @@ class AbbArm:
             where = "{}:{}".format(*self._address)
             if isinstance(error, TimeoutError):
                 raise DeviceFault(
-                    f"arm: no reply from {where} within {timeout:.0f} s; look at the pendant for a stop or an unreachable target"
+                    f"arm: no reply from {where} within {timeout:.0f} s; look at the pendant "
+                    "for a stop or an unreachable target"
                 ) from error
-            raise DeviceFault(f"arm: no connection to {where} ({error.strerror or error}); is SERVER.mod running?") from error
+            raise DeviceFault(
+                f"arm: no connection to {where} ({error.strerror or error}); is SERVER.mod running?"
+            ) from error
         if not reply[0]:
             raise DeviceFault(f"arm: the controller refused request {code} ({' '.join(fields)})")
         return reply[1]
@@ -126,7 +153,9 @@ class AbbArm:
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         found = self._find_dialect(link)
         if self._dialect not in ("auto", found):
-            raise DeviceFault(f"arm: the controller speaks '{found}', and robot.dialect is '{self._dialect}'")
+            raise DeviceFault(
+                f"arm: the controller speaks '{found}', and robot.dialect is '{self._dialect}'"
+            )
         self._with_id, self._speed = found == "with_id", 0.0
         # Settings outlive connections, and the default zone replies before the arm has arrived.
         try:
@@ -139,7 +168,10 @@ class AbbArm:
         return link
 
     def _find_dialect(self, link: socket.socket) -> str:
-        """A ping with an ID, which the other dialect rejects. An earlier client's reply may come first."""
+        """A ping with an ID, which the other dialect rejects.
+
+        An earlier client's reply may come first.
+        """
         previous = None
         for _ in range(PROBES):
             id_ = self._next_id()

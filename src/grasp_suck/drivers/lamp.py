@@ -47,7 +47,10 @@ class Lamp:
         self._wake.set()
 
     def check(self) -> str:
-        """Waits for the port to be vetted. The lamp sends nothing, so an open port is all there is to know."""
+        """Waits for the port to be vetted.
+
+        The lamp sends nothing, so an open port is all there is to know.
+        """
         self._retry_at = 0.0 if math.isfinite(self._retry_at) else self._retry_at
         self._wake.set()
         if not (self._vetted.wait(BOOT_SECONDS + 2) and Path(self._path).exists()):

@@ -40,7 +40,9 @@ def read_sensor(port: serial.Serial, patience: float) -> int | None:
 class VacuumBoard:
     """The `Vacuum` and `Fingers` devices: the same valve closes the gripper."""
 
-    def __init__(self, path: str, valve_seconds: float = 0.5, other_port: str | None = None) -> None:
+    def __init__(
+        self, path: str, valve_seconds: float = 0.5, other_port: str | None = None
+    ) -> None:
         """`other_port` is the lamp's, and is tried if the board is not found, to name a swap."""
         self._path, self._valve_seconds, self._other = path, valve_seconds, other_port
         self._port: serial.Serial | None = None
@@ -72,7 +74,9 @@ class VacuumBoard:
                 reading = read_sensor(port, 4 * REPLY_SECONDS)
             except PORT_ERRORS as error:
                 self.close()
-                raise DeviceFault(f"vacuum: cannot use {self._path}; is it plugged in? ({error})") from error
+                raise DeviceFault(
+                    f"vacuum: cannot use {self._path}; is it plugged in? ({error})"
+                ) from error
             if reading is None:
                 # The port stays open: opening it again would reset the board and drop the load.
                 raise DeviceFault(f"vacuum: the board on {self._path} does not answer")
@@ -88,5 +92,10 @@ class VacuumBoard:
         if self._other:
             with contextlib.suppress(*PORT_ERRORS), open_port(self._other) as other:
                 if read_sensor(other, BOOT_SECONDS) is not None:
-                    raise DeviceFault(f"vacuum: the ports are swapped; its board answers on {self._other}, not {self._path}")
-        raise DeviceFault(f"vacuum: nothing answers on {self._path}; check the port and the firmware")
+                    raise DeviceFault(
+                        f"vacuum: the ports are swapped; its board answers on {self._other}, "
+                        f"not {self._path}"
+                    )
+        raise DeviceFault(
+            f"vacuum: nothing answers on {self._path}; check the port and the firmware"
+        )

@@ -17,7 +17,9 @@ from grasp_suck.runs.trials import Adaptation
 class TrialAgent:
     """Greedy. It learns before it answers, so that a trial does not depend on thread timing."""
 
-    def __init__(self, run: RunWriter, config: Config, network: QNetwork, adaptation: Adaptation, seed: int) -> None:
+    def __init__(
+        self, run: RunWriter, config: Config, network: QNetwork, adaptation: Adaptation, seed: int
+    ) -> None:
         self.run, self._network, self._adaptation, self._seed = run, network, adaptation, seed
         # A trial is too short for the acting weights to trail behind the learning ones.
         self._config = config.changed({"learning": {"target_update_period": 1}})
@@ -28,7 +30,9 @@ class TrialAgent:
     def reset(self) -> None:
         """New weights, optimizer and memory."""
         with self._lock:
-            self.learner = Learner(copy.deepcopy(self._network), self._config, self.run.attempt, self._seed)
+            self.learner = Learner(
+                copy.deepcopy(self._network), self._config, self.run.attempt, self._seed
+            )
 
     def decide(self, situation: Situation) -> tuple[Action | None, dict[str, Values]]:
         with self._lock:
@@ -40,7 +44,9 @@ class TrialAgent:
             if number > self.attempts and (entry := Entry.of(number, attempt)):
                 self.learner.memory.add(entry)
                 missed = attempt.outcome in (Outcome.FAILURE, Outcome.INVALID)
-                if self._adaptation is Adaptation.ALWAYS or (self._adaptation is Adaptation.FAILURES and missed):
+                if self._adaptation is Adaptation.ALWAYS or (
+                    self._adaptation is Adaptation.FAILURES and missed
+                ):
                     for _ in range(self._config.learning.updates_per_attempt):
                         self.learner.update()
             self.attempts = max(self.attempts, number)

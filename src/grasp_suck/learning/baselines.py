@@ -45,7 +45,9 @@ class RandomAgent:
     def act(self, situation: Situation) -> Action | None:
         survey = Survey(situation, self._config)
         # Seeded by the frame's noise, so that a bin's result does not depend on the bins before it.
-        rng = np.random.default_rng(zlib.crc32(situation.heightmap.counts) + len(situation.setbacks))
+        rng = np.random.default_rng(
+            zlib.crc32(situation.heightmap.counts.tobytes()) + len(situation.setbacks)
+        )
         tool = str(rng.choice(list(self._config.tools)))
         row, column = rng.choice(survey.scene.pixels())
         yaw = rng.uniform(-math.pi / 2, math.pi / 2)

@@ -13,7 +13,8 @@ from grasp_suck.learning.geometry.scene import Options
 from grasp_suck.learning.geometry.survey import Survey
 
 Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
-READY = 0.15  # A body whose chance is further than this below the best one's can wait: the heap will change.
+# A body whose chance is further than this below the best one's can wait: the heap will change.
+READY = 0.15
 MAX_BODIES = 12  # The most promising ones are planned for.
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
@@ -49,7 +50,9 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
     tool, mine = plan_tools(chances, mounted, config.times)
     own = picks[tools[tool]]
-    return _action(survey, tools[tool], own, int(np.where(mine[bodies[tool]], own.q, -np.inf).argmax()))
+    return _action(
+        survey, tools[tool], own, int(np.where(mine[bodies[tool]], own.q, -np.inf).argmax())
+    )
 
 
 def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, Array]:
@@ -66,7 +69,9 @@ def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, 
     seconds = (times.failure + 2 * times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
     tools = range(len(chances))
     plans = [list(plan) for size in tools for plan in itertools.combinations(tools, size + 1)]
-    plan = min(plans, key=lambda p: seconds[p].min(0).sum() + times.tool_change * (len(p) - (mounted in p)))
+    plan = min(
+        plans, key=lambda p: seconds[p].min(0).sum() + times.tool_change * (len(p) - (mounted in p))
+    )
     owner = np.where(planned, np.array(plan)[chances[plan].argmax(0)], -1)
     if times.tool_change and (owner == mounted).any():
         assert mounted is not None
@@ -75,14 +80,22 @@ def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, 
     return tool, owner == tool
 
 
-def explore(survey: Survey, values: dict[str, Values], head: str, rng: np.random.Generator, softness: float = SOFTNESS) -> Action:
+def explore(
+    survey: Survey,
+    values: dict[str, Values],
+    head: str,
+    rng: np.random.Generator,
+    softness: float = SOFTNESS,
+) -> Action:
     """Draws a body, favouring the promising ones, then an action on it, softly."""
     own = values[head]
     bodies = survey.scene.labels[own.options.rows, own.options.columns]
     best = np.full(bodies.max() + 1, -np.inf)
     np.maximum.at(best, bodies, own.q)
     body = (best / (3 * softness) + rng.gumbel(size=len(best))).argmax()
-    index = np.where(bodies == body, own.q / softness + rng.gumbel(size=len(bodies)), -np.inf).argmax()
+    index = np.where(
+        bodies == body, own.q / softness + rng.gumbel(size=len(bodies)), -np.inf
+    ).argmax()
     return replace(_action(survey, head, own, int(index)), explored=True)
 
 

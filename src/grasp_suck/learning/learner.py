@@ -44,16 +44,23 @@ def td_target(reward: Array, next_value: Array, discount: float) -> Array:
 
 
 class Learner:
-    def __init__(self, network: QNetwork, config: Config, fetch: Callable[[int], Attempt], seed: int) -> None:
+    def __init__(
+        self, network: QNetwork, config: Config, fetch: Callable[[int], Attempt], seed: int
+    ) -> None:
         """`fetch` returns an attempt by its number."""
         self._config, self._settings, self._fetch = config, config.learning, fetch
-        self.online, self.target = copy.deepcopy(network), copy.deepcopy(network).requires_grad_(False)
+        self.online, self.target = (
+            copy.deepcopy(network),
+            copy.deepcopy(network).requires_grad_(False),
+        )
         self.memory = Memory(self._settings.capacity, self._settings.priority_alpha)
         self.updates = self.rejected = 0
         self.pace = 1 / math.sqrt(1 + network.experience / SETTLED)  # Scales the learning rates.
         self.anneal = 1.0  # So does this.
         self._rng = np.random.default_rng(seed)
-        self._start = {name: value.detach().clone() for name, value in self.online.named_parameters()}
+        self._start = {
+            name: value.detach().clone() for name, value in self.online.named_parameters()
+        }
         self._stiffness = ANCHOR / self.pace
         self._optimizer = self._new_optimizer()
 
@@ -62,12 +69,18 @@ class Learner:
         memory, settings = self.memory, self._settings
         if refresh and (slot := memory.stalest()) is not None:
             self.refresh(slot)
-        beta = min(1.0, settings.priority_beta + (1 - settings.priority_beta) * self.updates / BETA_UPDATES)
+        beta = min(
+            1.0, settings.priority_beta + (1 - settings.priority_beta) * self.updates / BETA_UPDATES
+        )
         slots, weights = memory.draw(settings.batch_size, beta, self._rng)
         if newest:
             slots[0], weights[0] = memory.newest, weights.min()
         samples = [self.sample(memory.entries[slot]) for slot in slots]
-        contests = [(i, rival) for i, slot in enumerate(slots) for rival in memory.entries[slot].rivals or ()]
+        contests = [
+            (i, rival)
+            for i, slot in enumerate(slots)
+            for rival in memory.entries[slot].rivals or ()
+        ]
         judged = judge_samples(self.online, samples + [rival for _, rival in contests], self._rng)
         losses, errors = self._losses(judged, samples, memory.table["next_value"][slots])
         loss = (losses * self.online.tensor(weights.astype(np.float32))).mean()
@@ -84,7 +97,9 @@ class Learner:
             self._reject()
             return math.nan
         for group in self._optimizer.param_groups:
-            group["lr"] = self.anneal * group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
+            group["lr"] = (
+                self.anneal * group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
+            )
         before = [parameter.detach().clone() for parameter in self.online.parameters()]
         self._optimizer.step()
         steps = torch._foreach_sub(list(self.online.parameters()), before)
@@ -92,7 +107,11 @@ class Learner:
             self._reject()
             return math.nan
         with torch.no_grad():
-            torch._foreach_lerp_(list(self.target.parameters()), list(self.online.parameters()), 1 / settings.target_update_period)
+            torch._foreach_lerp_(
+                list(self.target.parameters()),
+                list(self.online.parameters()),
+                1 / settings.target_update_period,
+            )
         memory.table["error"][slots] = errors
         return loss.item()
 
@@ -134,28 +153,36 @@ class Learner:
         for parameter, name in self._parameter_names().items():
             if state := models.unprefixed(f"optimizer.{name}.", tensors):
                 self._optimizer.state[parameter] = {
-                    key: torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
+                    key: torch.empty_like(parameter).copy_(value)
+                    if value.ndim
+                    else value.to(parameter.device)
                     for key, value in state.items()
                 }
         saved = {key: tensors[f"memory.{key}"].numpy() for key in _SAVED}
-        _, slots, rows = np.intersect1d(self.memory.table["number"], saved["number"], return_indices=True)
+        _, slots, rows = np.intersect1d(
+            self.memory.table["number"], saved["number"], return_indices=True
+        )
         for key in _SAVED:
             self.memory.table[key][slots] = saved[key][rows]
 
-    def _losses(self, judged: Judgement, samples: list[Sample], next_values: Array) -> tuple[Tensor, Array]:
+    def _losses(
+        self, judged: Judgement, samples: list[Sample], next_values: Array
+    ) -> tuple[Tensor, Array]:
         """Each transition's loss, and the size of its TD error."""
         count, tensor = len(samples), self.online.tensor
-        success = tensor(np.array([sample.outcome is Outcome.SUCCESS for sample in samples], np.float32))
+        success = tensor(
+            np.array([sample.outcome is Outcome.SUCCESS for sample in samples], np.float32)
+        )
         reward = np.array([REWARDS[sample.outcome] for sample in samples], np.float32)
         target = tensor(td_target(reward, next_values, self._settings.discount))
         is_pick, future = judged.is_pick[:count], judged.future[:count]
-        # What p cannot express (the next state, and the extra cost of an invalid target) is `future`'s.
+        # What p cannot express (the next state, and the extra cost of an invalid target) is
+        # `future`'s.
         explained = PICK_REWARD * (2 * success - 1) * is_pick
         wanted = (target - explained).where(target.isfinite(), future.detach())
-        losses = (
-            functional.binary_cross_entropy_with_logits(judged.logit[:count], success, reduction="none") * is_pick
-            + VALUE_WEIGHT * functional.smooth_l1_loss(future, wanted, reduction="none")
-        )
+        losses = functional.binary_cross_entropy_with_logits(
+            judged.logit[:count], success, reduction="none"
+        ) * is_pick + VALUE_WEIGHT * functional.smooth_l1_loss(future, wanted, reduction="none")
         return losses, (explained + wanted - judged.q[:count]).abs().detach().cpu().numpy()
 
     def sample(self, entry: Entry) -> Sample:
@@ -164,14 +191,22 @@ class Learner:
             survey = Survey(attempt.before, self._config)
             heads = list(self._config.tools) if attempt.bars_every_tool else [entry.head]
             entry.samples = [
-                Sample.of(survey, head, survey.taken(replace(attempt.action, tool=head)), 0, attempt.outcome)
+                Sample.of(
+                    survey,
+                    head,
+                    survey.taken(replace(attempt.action, tool=head)),
+                    0,
+                    attempt.outcome,
+                )
                 for head in heads
             ]
         return entry.samples[self.updates % len(entry.samples)]
 
     def _favourites(self, survey: Survey) -> list[Sample]:
         """The online network's best action of each head, best first."""
-        values = sorted(action_values(self.online, survey).items(), key=lambda pair: -pair[1].q.max())
+        values = sorted(
+            action_values(self.online, survey).items(), key=lambda pair: -pair[1].q.max()
+        )
         return [Sample.of(survey, head, own.options, int(own.q.argmax())) for head, own in values]
 
     def _pull_to_start(self) -> None:
@@ -180,7 +215,11 @@ class Learner:
         A few hundred outcomes are easily learned by heart, and the best of 30,000 actions is
         then often one whose value is a fluke.
         """
-        used = [(p, self._start[name]) for name, p in self.online.named_parameters() if p.grad is not None]
+        used = [
+            (p, self._start[name])
+            for name, p in self.online.named_parameters()
+            if p.grad is not None
+        ]
         with torch.no_grad():
             moved = torch._foreach_sub([p for p, _ in used], [start for _, start in used])
             gradients = [cast(Tensor, p.grad) for p, _ in used]

@@ -22,7 +22,8 @@ class Entry:
     head: str
     demonstrated: bool = False
     has_next: bool = True
-    # Made when first drawn, so that resuming is quick. One, or one for each tool that it speaks for.
+    # Made when first drawn, so that resuming is quick. One, or one for each tool that it speaks
+    # for.
     samples: list[Sample] | None = None
     rivals: list[Sample] | None = None  # What the network preferred to a demonstration.
 
@@ -31,7 +32,9 @@ class Entry:
         """None for an unknown outcome, which is never learned from."""
         if attempt.outcome is Outcome.UNKNOWN:
             return None
-        return cls(number, attempt.action.head, attempt.action.demonstrated, attempt.after is not None)
+        return cls(
+            number, attempt.action.head, attempt.action.demonstrated, attempt.after is not None
+        )
 
 
 class Memory:
@@ -51,7 +54,7 @@ class Memory:
 
     @property
     def table(self) -> Array:
-        """A record for each entry: number, head, error, next_value and refreshed (an update count)."""
+        """For each entry: number, head, error, next_value and refreshed (an update count)."""
         return self._table[: len(self)]
 
     def add(self, entry: Entry, error: float | None = None) -> int:
@@ -88,7 +91,11 @@ class Memory:
         table = self.table
         priority = (table["error"].astype(float) + MIN_ERROR) ** self._alpha
         share = np.sqrt(np.bincount(table["head"]))
-        return priority / np.bincount(table["head"], priority)[table["head"]] * (share / share.sum())[table["head"]]
+        return (
+            priority
+            / np.bincount(table["head"], priority)[table["head"]]
+            * (share / share.sum())[table["head"]]
+        )
 
     def draw(self, count: int, beta: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Slots, and importance weights that undo the priorities but keep the balance."""
@@ -106,4 +113,10 @@ class Memory:
         return slot if self.entries[slot].has_next else None
 
 
-_COLUMNS = [("number", "i8"), ("head", "i8"), ("error", "f4"), ("next_value", "f4"), ("refreshed", "i8")]
+_COLUMNS = [
+    ("number", "i8"),
+    ("head", "i8"),
+    ("error", "f4"),
+    ("next_value", "f4"),
+    ("refreshed", "i8"),
+]

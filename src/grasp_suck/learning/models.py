@@ -32,11 +32,15 @@ class DamagedFile(InputError):
     pass
 
 
-def save_model(path: Path, network: QNetwork, experience: int, tensors: Tensors | None = None, **header: Any) -> None:
+def save_model(
+    path: Path, network: QNetwork, experience: int, tensors: Tensors | None = None, **header: Any
+) -> None:
     """A checkpoint is a model with the learner's `tensors` and `header` beside the weights."""
     tensors = prefixed(ACTING, network.state_dict()) | (tensors or {})
     tensors = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-    text = json.dumps({"version": FORMAT_VERSION, "heads": network.kinds, "experience": experience, **header})
+    text = json.dumps(
+        {"version": FORMAT_VERSION, "heads": network.kinds, "experience": experience, **header}
+    )
     metadata = {"grasp_suck": text, "sha256": _checksum(text, tensors)}
     write_atomic(path, safetensors.torch.save(tensors, metadata))
 
@@ -47,7 +51,9 @@ def read_model(path: Path) -> tuple[dict[str, Any], Tensors]:
             metadata = file.metadata() or {}
             header = json.loads(metadata["grasp_suck"])
             if header["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} is from a newer grasp_suck (format {header['version']}); upgrade")
+                raise InputError(
+                    f"{path} is from a newer grasp_suck (format {header['version']}); upgrade"
+                )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except InputError:
         raise
@@ -88,14 +94,24 @@ def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNet
 
 
 def build_network(header: dict[str, Any], weights: Tensors, config: Config, name: str) -> QNetwork:
-    """Keeps every stored head. A new tool starts from a stored tool of its kind, if there is one."""
+    """Keeps every stored head.
+
+    A new tool starts from a stored tool of its kind, if there is one.
+    """
     stored, wanted = header["heads"], head_kinds(config)
     shared = (stored.keys() & wanted.keys()) - {PUSH}
-    if not shared or any(stored[tool] != wanted[tool] for tool in shared) or set(stored.values()) - KINDS.keys():
+    if (
+        not shared
+        or any(stored[tool] != wanted[tool] for tool in shared)
+        or set(stored.values()) - KINDS.keys()
+    ):
+
         def listed(kinds: dict[str, str]) -> str:
             return ", ".join(f"{tool} ({kind})" for tool, kind in kinds.items() if tool != PUSH)
 
-        raise InputError(f"{name} is a model for other tools: it has {listed(stored)}, not {listed(wanted)}")
+        raise InputError(
+            f"{name} is a model for other tools: it has {listed(stored)}, not {listed(wanted)}"
+        )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         known, network = QNetwork(stored), QNetwork(stored | wanted)
@@ -125,7 +141,11 @@ def prefixed(prefix: str, tensors: Tensors) -> Tensors:
 
 
 def unprefixed(prefix: str, tensors: Tensors) -> Tensors:
-    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+    return {
+        name.removeprefix(prefix): value
+        for name, value in tensors.items()
+        if name.startswith(prefix)
+    }
 
 
 def _checksum(text: str, tensors: Tensors) -> str:

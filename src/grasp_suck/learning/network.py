@@ -51,10 +51,15 @@ class QNetwork(nn.Module):
         layers = list(densenet.get_submodule("features").children())
         self.trunk = nn.Sequential(*layers[:4], layers[4].get_submodule("norm"))
         self.embed = nn.Conv2d(256, EMBEDDING, 1)
-        self.state_value = nn.Sequential(nn.Linear(len(WHOLE_BIN), 16), nn.ReLU(), _zeroed(nn.Linear(16, 1)))
-        self.heads = nn.ModuleDict({_key(name): Head(len(feature_names(kind))) for name, kind in kinds.items()})
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.eval()  # Batch statistics stay frozen: a batch of near-identical crops would ruin them.
+        self.state_value = nn.Sequential(
+            nn.Linear(len(WHOLE_BIN), 16), nn.ReLU(), _zeroed(nn.Linear(16, 1))
+        )
+        self.heads = nn.ModuleDict(
+            {_key(name): Head(len(feature_names(kind))) for name, kind in kinds.items()}
+        )
+        self.to(memory_format=torch.channels_last)
+        # Batch statistics stay frozen: a batch of near-identical crops would ruin them.
+        self.eval()
 
     @property
     def device(self) -> torch.device:
@@ -71,9 +76,13 @@ class QNetwork(nn.Module):
         maps = self.embed(self.trunk((images.permute(0, 3, 1, 2) - 120.0) / 60))
         # Material changes slowly across an object. Unsmoothed, the best pixel is mostly noise.
         maps = nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
-        return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(0, 2, 3, 1)
+        return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(
+            0, 2, 3, 1
+        )
 
-    def judge(self, name: str, features: Tensor, embedding: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
+    def judge(
+        self, name: str, features: Tensor, embedding: Tensor, prior: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The logit of success, and the discounted next value: the bin's part plus the action's."""
         correction, advantage = self.head(name)(features, embedding)
         state = TYPICAL_FUTURE + 5 * self.state_value(features[:, -len(WHOLE_BIN) :])[:, 0]

@@ -47,7 +47,10 @@ class OfflineFit:
         self.experience = network.experience + len(self.learner.memory)
 
     def train(self, output: RunWriter, steps: Collection[int]) -> None:
-        """The rates fall to zero along a cosine. `output` can then be used as a model, or trained on."""
+        """The rates fall to zero along a cosine.
+
+        `output` can then be used as a model, or trained on.
+        """
         learner = self.learner
         for step in steps:
             learner.anneal = (1 + math.cos(math.pi * step / len(steps))) / 2
@@ -57,7 +60,13 @@ class OfflineFit:
         learner.target.experience = self.experience
         fresh = Learner(learner.target, self._config, self._fetch, 0)
         fresh.updates = learner.updates
-        fresh.save(output.checkpoint_path(0, fresh.updates), self.experience, inherited=self.experience, attempts=0, owed=0)
+        fresh.save(
+            output.checkpoint_path(0, fresh.updates),
+            self.experience,
+            inherited=self.experience,
+            attempts=0,
+            owed=0,
+        )
 
     def held_out_report(self) -> dict[str, Any]:
         samples = [self.learner.sample(entry) for entry in self._held_out if entry.head != PUSH]
@@ -65,7 +74,9 @@ class OfflineFit:
             return {"picks": 0}
         with torch.inference_mode():
             batches = (samples[i : i + 64] for i in range(0, len(samples), 64))
-            logit = torch.cat([judge_samples(self.learner.target, batch).logit for batch in batches])
+            logit = torch.cat(
+                [judge_samples(self.learner.target, batch).logit for batch in batches]
+            )
         sign = np.array([1 if sample.outcome is Outcome.SUCCESS else -1 for sample in samples])
         learned, geometry = sign * logit.cpu().numpy(), sign * np.array([s.prior for s in samples])
         return {

@@ -36,7 +36,9 @@ class OnlineAgent:
 
         header, tensors = models.read_latest(run.path) if checkpoints(run.path) else ({}, {})
         if header:
-            network = models.build_network(header, models.unprefixed(models.ACTING, tensors), config, str(run.path))
+            network = models.build_network(
+                header, models.unprefixed(models.ACTING, tensors), config, str(run.path)
+            )
             network.experience = header["inherited"]
         else:
             network = models.load_model(model, config, seed)
@@ -46,8 +48,11 @@ class OnlineAgent:
             self.learner.memory.add(entry, error=1.0)
         if header:
             self.learner.restore(header, tensors)
+        self._saved = header.get("attempts"), header.get("updates")
         behind = self.attempts - header.get("attempts", 0)
-        self._owed = min(header.get("owed", 0) + behind * config.learning.updates_per_attempt, MAX_BACKLOG)
+        self._owed = min(
+            header.get("owed", 0) + behind * config.learning.updates_per_attempt, MAX_BACKLOG
+        )
         self.policy = Policy(network, config)
         self._spare = copy.deepcopy(network)
         self._acting_lock = threading.Lock()
@@ -98,12 +103,13 @@ class OnlineAgent:
             self.run.checkpoint_path(done, self.learner.updates), self._inherited + done,
             inherited=self._inherited, attempts=done, owed=self._owed,
         )  # fmt: skip
+        self._saved = done, self.learner.updates
         self.run.prune_checkpoints()
 
     def finish(self) -> None:
         """Saves, unless the last checkpoint already has everything."""
         self._take_in()
-        if not self.run.checkpoint_path(self._learned_to, self.learner.updates).exists():
+        if self._saved != (self._learned_to, self.learner.updates):
             self.save()
 
     def act(self, situation: Situation) -> Action | None:
@@ -122,11 +128,13 @@ class OnlineAgent:
                 self.learner.memory.discard(number)
             if entry and entry.head in self.policy.network.kinds:
                 self.learner.memory.add(entry)
-                self._owed = min(self._owed + self._config.learning.updates_per_attempt, MAX_BACKLOG)
+                self._owed = min(
+                    self._owed + self._config.learning.updates_per_attempt, MAX_BACKLOG
+                )
 
 
 def remembered(run: Run, config: Config) -> list[Entry]:
-    """What a run's attempts leave in the memory: every demonstration, and the newest of the rest."""
+    """What a run leaves in the memory: every demonstration, and the newest of the rest."""
     heads = head_kinds(config)
     entries = [
         Entry(row.number, row.head, row.demonstrated, row.has_next)

@@ -30,8 +30,12 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
     embeddings = maps.reshape(-1, maps.shape[2])
     values = {}
     for head, options in found.items():
-        cells = (options.rows - low[0] + BORDER) // 2 * maps.shape[1] + (options.columns - low[1] + BORDER) // 2
-        inputs = (network.tensor(array).split(CHUNK) for array in (options.features, cells, options.prior))
+        cells = (options.rows - low[0] + BORDER) // 2 * maps.shape[1] + (
+            options.columns - low[1] + BORDER
+        ) // 2
+        inputs = (
+            network.tensor(array).split(CHUNK) for array in (options.features, cells, options.prior)
+        )
         judged = [
             network.judge(head, features, embeddings.index_select(0, where), prior)
             for features, where, prior in zip(*inputs, strict=True)
@@ -46,7 +50,9 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
 def exploration_rate(experience: int, settings: Learning) -> float:
     """It follows all the attempts that the model has learned from, not the episode or the run."""
     decay = math.exp(-experience / settings.exploration_attempts)
-    return settings.exploration_end + (settings.exploration_start - settings.exploration_end) * decay
+    return (
+        settings.exploration_end + (settings.exploration_start - settings.exploration_end) * decay
+    )
 
 
 class Policy:

@@ -27,7 +27,14 @@ class Sample:
     outcome: Outcome = Outcome.UNKNOWN
 
     @classmethod
-    def of(cls, survey: Survey, head: str, options: Options, index: int, outcome: Outcome = Outcome.UNKNOWN) -> "Sample":
+    def of(
+        cls,
+        survey: Survey,
+        head: str,
+        options: Options,
+        index: int,
+        outcome: Outcome = Outcome.UNKNOWN,
+    ) -> "Sample":
         image, around = survey.scene.image, np.arange(-REACH, REACH + 1)
         crop = image.take(options.rows[index] + around, 0, mode="clip")
         crop = crop.take(options.columns[index] + around, 1, mode="clip")
@@ -45,16 +52,22 @@ class Judgement:
         return q_value(self.logit.sigmoid(), self.future).where(self.is_pick, self.future)
 
 
-def judge_samples(network: QNetwork, samples: list[Sample], rng: np.random.Generator | None = None) -> Judgement:
+def judge_samples(
+    network: QNetwork, samples: list[Sample], rng: np.random.Generator | None = None
+) -> Judgement:
     """With `rng`, each crop is turned, mirrored, shifted and relit at random."""
     count = len(samples)
     corners = rng.integers(0, 2 * SHIFT + 1, (count, 2)) if rng else np.full((count, 2), SHIFT)
     crops = [_turned(sample.crop, rng) if rng else sample.crop for sample in samples]
-    windows = [crop[r : r + CROP, c : c + CROP] for crop, (r, c) in zip(crops, corners, strict=True)]
+    windows = [
+        crop[r : r + CROP, c : c + CROP] for crop, (r, c) in zip(crops, corners, strict=True)
+    ]
     images = network.tensor(np.stack(windows)).float()
     if rng:
         gains = rng.uniform(0.7, 1.3, (count, 1, 1, 1)) * rng.uniform(0.85, 1.15, (count, 1, 1, 3))
-        images[..., :3] = (images[..., :3] * network.tensor(gains.astype(np.float32))).clamp(max=255)
+        images[..., :3] = (images[..., :3] * network.tensor(gains.astype(np.float32))).clamp(
+            max=255
+        )
     rows, columns = network.tensor((REACH - corners) // 2).T
     embeddings = network.see(images)[torch.arange(count), rows, columns]
 

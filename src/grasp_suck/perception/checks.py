@@ -30,7 +30,10 @@ def check_floor(height: Array, workspace: Workspace) -> str:
     if tilt > MAX_FLOOR_TILT:
         raise InputError(f"{found}; level the bin, or run `grasp-suck calibrate`")
     if abs(plane[2]) > MAX_FLOOR_OFFSET:
-        raise InputError(f"{found}, but workspace.z starts at {workspace.z[0]:g}; correct that, or the depth scale")
+        raise InputError(
+            f"{found}, but workspace.z starts at {workspace.z[0]:g}; correct that, or the "
+            "depth scale"
+        )
     return found
 
 
@@ -42,15 +45,22 @@ def check_unmoved(now: Capture, empty: Capture, workspace: Workspace) -> str:
         points = cloud.in_base()
         low, high = np.transpose([workspace.x, workspace.y, workspace.z])
         inside = ((low - 0.04 < points) & (points < high + 0.04)).all(1)
-        found = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points[inside] - (low + high) / 2))
+        found = open3d.geometry.PointCloud(
+            open3d.utility.Vector3dVector(points[inside] - (low + high) / 2)
+        )
         found = found.voxel_down_sample(0.005)
         found.estimate_normals()
         return found
 
     registration = open3d.pipelines.registration
     method = registration.TransformationEstimationPointToPlane(registration.TukeyLoss(0.02))
-    fit = registration.registration_icp(near_bin(empty.cloud()), near_bin(now.cloud()), 0.03, np.eye(4), method)
+    fit = registration.registration_icp(
+        near_bin(empty.cloud()), near_bin(now.cloud()), 0.03, np.eye(4), method
+    )
     shift = float(np.linalg.norm(fit.transformation[:3, 3]))
     if fit.fitness < 0.3 or shift > MAX_SHIFT:
-        raise InputError(f"the bin or the camera has moved by {1000 * shift:.0f} mm or more; run `grasp-suck calibrate`")
+        raise InputError(
+            f"the bin or the camera has moved by {1000 * shift:.0f} mm or more; run "
+            "`grasp-suck calibrate`"
+        )
     return f"the bin is within {1000 * shift:.1f} mm of where it was"

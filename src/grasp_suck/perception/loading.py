@@ -120,7 +120,9 @@ def load_matrix(path: Path, size: int) -> Array:
     except ValueError as error:
         raise InputError(f"{path} is not a matrix of numbers: {error!s:.100}") from error
     if len(numbers) != size * size:
-        hint = " (write decimals with a point)" if len(numbers) > size * size and "," in text else ""
+        hint = (
+            " (write decimals with a point)" if len(numbers) > size * size and "," in text else ""
+        )
         raise InputError(f"{path} holds {len(numbers)} numbers, not {size}x{size}{hint}")
     return np.reshape(numbers, (size, size))
 
@@ -164,7 +166,9 @@ def camera_info_intrinsics(
     coefficients = tuple(map(float, distortion))
     if any(coefficients) and (model == "equidistant" or len(coefficients) not in (4, 5, 8)):
         raise InputError("only plumb_bob and rational_polynomial distortion can be undone")
-    return Intrinsics.from_matrix(np.array(matrix, float), coefficients, (int(size[0]), int(size[1])))
+    return Intrinsics.from_matrix(
+        np.array(matrix, float), coefficients, (int(size[0]), int(size[1]))
+    )
 
 
 def load_cloud(path: Path, T_base_camera: Pose) -> Cloud:

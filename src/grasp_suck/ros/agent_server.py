@@ -39,14 +39,22 @@ def main() -> None:
 
         serve(f"{NODE}/{name}", kind, alone)
 
-    offer("agent_take_action", srv.TakeAction, lambda r: motions.take_action(messages.to_action(r.action), r.dry_run))
+    offer(
+        "agent_take_action",
+        srv.TakeAction,
+        lambda r: motions.take_action(messages.to_action(r.action), r.dry_run),
+    )
     offer("check_if_collide", srv.TakeAction, lambda r: motions.check(messages.to_action(r.action)))
     offer("go_inspect", srv.GoTo, lambda r: motions.go_inspect(messages.to_pose(r.tip)))
     offer("go_place", srv.Go, lambda _: motions.go_place())
     offer("go_home", srv.Go, lambda _: motions.go_home())
     offer("go_home_fix_orientation", srv.Go, lambda _: motions.go_home(keep_orientation=True))
     offer("confirm_tool", srv.SetText, lambda r: tool.confirm(r.text))
-    offer("get_tool", srv.GetTool, lambda _: {"mounted": motions.mounted() or "", "at_home": motions.at_home()})
+    offer(
+        "get_tool",
+        srv.GetTool,
+        lambda _: {"mounted": motions.mounted() or "", "at_home": motions.at_home()},
+    )
     rospy.spin()
 
 
@@ -54,7 +62,9 @@ class RosMotions:
     """`Motions`, by calling the node above."""
 
     def __init__(self, config: Config) -> None:
-        timeout = 3 * move_timeout(config, config.motion.speed) + move_timeout(config, config.motion.approach_speed)
+        timeout = 3 * move_timeout(config, config.motion.speed) + move_timeout(
+            config, config.motion.approach_speed
+        )
 
         def client(name: str, kind: Any) -> Client:
             return Client("arm", f"{NODE}/{name}", kind, timeout)

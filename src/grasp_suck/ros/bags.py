@@ -37,7 +37,9 @@ def _open(path: Path) -> Iterator[Any]:
 
 def read_attempts(path: Path) -> Iterator[Attempt]:
     with _open(path) as bag:
-        found = bag.read_messages(connection_filter=lambda _topic, kind, *_: kind == "grasp_suck/Attempt")
+        found = bag.read_messages(
+            connection_filter=lambda _topic, kind, *_: kind == "grasp_suck/Attempt"
+        )
         yield from (messages.to_attempt(message) for _, message, _ in found)
 
 
@@ -48,9 +50,18 @@ def statistics(paths: list[Path]) -> dict[str, Any]:
     for (head, outcome), count in sorted(counts.items()):
         outcomes[outcome] += count
         per_tool.setdefault(head, {})[outcome] = count
-    picks = sum(count for (head, outcome), count in counts.items() if head != PUSH and outcome != Outcome.UNKNOWN)
+    picks = sum(
+        count
+        for (head, outcome), count in counts.items()
+        if head != PUSH and outcome != Outcome.UNKNOWN
+    )
     successes = outcomes[Outcome.SUCCESS]
-    return {"attempts": outcomes.total(), "successes": successes, "success_rate": successes / picks if picks else None, "per_tool": per_tool}
+    return {
+        "attempts": outcomes.total(),
+        "successes": successes,
+        "success_rate": successes / picks if picks else None,
+        "per_tool": per_tool,
+    }
 
 
 def write_video(paths: list[Path], video: Path, config: Config) -> None:
@@ -59,7 +70,9 @@ def write_video(paths: list[Path], video: Path, config: Config) -> None:
         picture = attempt_picture(attempt, config)
         if writer is None:
             size = (picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2)
-            writer = cv2.VideoWriter(str(video), cv2.VideoWriter.fourcc(*"mp4v"), FRAMES_PER_SECOND, size)
+            writer = cv2.VideoWriter(
+                str(video), cv2.VideoWriter.fourcc(*"mp4v"), FRAMES_PER_SECOND, size
+            )
             if not writer.isOpened():
                 raise InputError(f"cannot write the video {video}; give a name that ends in .mp4")
         for _ in range(HOLD):
@@ -72,13 +85,23 @@ def write_video(paths: list[Path], video: Path, config: Config) -> None:
 def read_captures(path: Path, config: Config, period: float) -> Iterator[tuple[float, Capture]]:
     """At most one frame every `period` seconds, with its time in the bag."""
     camera = config.camera
-    names = [camera.cloud_topic] if camera.cloud_topic else [camera.info_topic, camera.color_topic, camera.depth_topic]
+    names = (
+        [camera.cloud_topic]
+        if camera.cloud_topic
+        else [camera.info_topic, camera.color_topic, camera.depth_topic]
+    )
     with _open(path) as bag:
         present = list(bag.get_type_and_topic_info().topics)
         topics = []
         for name in names:
-            if len(matches := [t for t in present if f"/{t}".endswith(f"/{name.lstrip('/')}")]) != 1:
-                raise InputError(f"{path} has no one topic {name}; set camera.*_topic to one of {', '.join(present)}")
+            if (
+                len(matches := [t for t in present if f"/{t}".endswith(f"/{name.lstrip('/')}")])
+                != 1
+            ):
+                raise InputError(
+                    f"{path} has no one topic {name}; set camera.*_topic to one of "
+                    f"{', '.join(present)}"
+                )
             topics += matches
         pose_of = _pose_source(bag, config)
         latest: dict[str, Any] = {}
@@ -94,7 +117,10 @@ def read_captures(path: Path, config: Config, period: float) -> Iterator[tuple[f
             for used in topics[-2:]:
                 del latest[used]
             if others:
-                yield time.to_sec(), images.to_frame(others[1], ranges, others[0], pose, camera.depth_scale)
+                yield (
+                    time.to_sec(),
+                    images.to_frame(others[1], ranges, others[0], pose, camera.depth_scale),
+                )
             else:
                 yield time.to_sec(), images.to_cloud(ranges, pose)
 
@@ -106,14 +132,27 @@ def _pose_source(bag: Any, config: Config) -> Any:
     buffer = tf2_py.BufferCore(rospy.Duration(10**8))
     for topic, message, _ in bag.read_messages(["/tf", "/tf_static", "tf", "tf_static"]):
         for each in message.transforms:
-            store = buffer.set_transform_static if topic.endswith("static") else buffer.set_transform
+            store = (
+                buffer.set_transform_static if topic.endswith("static") else buffer.set_transform
+            )
             pose = messages.to_pose(each.transform)
-            store(messages.transform(pose, each.header.frame_id, each.child_frame_id, each.header.stamp), "bag")
+            store(
+                messages.transform(
+                    pose, each.header.frame_id, each.child_frame_id, each.header.stamp
+                ),
+                "bag",
+            )
 
     def look_up(header: Any) -> Any:
         try:
-            return messages.to_pose(buffer.lookup_transform_core(config.camera.base_frame, header.frame_id, header.stamp).transform)
+            return messages.to_pose(
+                buffer.lookup_transform_core(
+                    config.camera.base_frame, header.frame_id, header.stamp
+                ).transform
+            )
         except tf2_py.TransformException as error:
-            raise InputError(f"the bag's TF has no pose of {header.frame_id}; give --camera-pose") from error
+            raise InputError(
+                f"the bag's TF has no pose of {header.frame_id}; give --camera-pose"
+            ) from error
 
     return look_up

@@ -37,7 +37,9 @@ class Stream:
         stamp = message.header.stamp
         if self.message is not None and stamp < self.message.header.stamp:
             self.lags.clear()  # The camera's clock jumped back.
-        elif self.message is not None and stamp == self.message.header.stamp and not stamp.is_zero():
+        elif (
+            self.message is not None and stamp == self.message.header.stamp and not stamp.is_zero()
+        ):
             return
         self.message, self.arrival = message, now
         self.lags.append(now - stamp.to_sec())
@@ -49,7 +51,9 @@ class Stream:
         stamp, lag = self.message.header.stamp, min(self.lags)
         if stamp.is_zero():
             return self.arrival > moment + UNKNOWN_LATENCY
-        return bool(stamp.to_sec() + (0 if 0 <= lag <= SYNCHRONIZED else lag - UNKNOWN_LATENCY) > moment)
+        return bool(
+            stamp.to_sec() + (0 if 0 <= lag <= SYNCHRONIZED else lag - UNKNOWN_LATENCY) > moment
+        )
 
 
 class RosCamera:
@@ -65,7 +69,15 @@ class RosCamera:
         self._fingerprint = -1
         self.arrival = 0.0  # Of the latest capture, in seconds since 1970.
         for topic, kind in kinds.items():
-            rospy.Subscriber(topic, kind, self._receive, topic, queue_size=1, buff_size=BUFFER_BYTES, tcp_nodelay=True)
+            rospy.Subscriber(
+                topic,
+                kind,
+                self._receive,
+                topic,
+                queue_size=1,
+                buff_size=BUFFER_BYTES,
+                tcp_nodelay=True,
+            )
         if not settings.cloud_topic:
             rospy.Subscriber(settings.info_topic, CameraInfo, self._receive, None, queue_size=1)
         if calibrated and settings.pose is None:
@@ -77,13 +89,20 @@ class RosCamera:
         settings, began = self._settings, time.time()
 
         def late() -> list[str]:
-            lacking = [settings.info_topic] if self._info is None and not settings.cloud_topic else []
-            return [topic for topic, stream in self._streams.items() if not stream.taken_after(began)] + lacking
+            lacking = (
+                [settings.info_topic] if self._info is None and not settings.cloud_topic else []
+            )
+            return [
+                topic for topic, stream in self._streams.items() if not stream.taken_after(began)
+            ] + lacking
 
         with self._changed:
             self._changed.wait_for(lambda: stopping.is_set() or not late(), settings.timeout)
             if topics := late():
-                raise DeviceFault(f"camera: no new frame on {rospy.resolve_name(topics[0])} within {settings.timeout:g} s")
+                raise DeviceFault(
+                    f"camera: no new frame on {rospy.resolve_name(topics[0])} within "
+                    f"{settings.timeout:g} s"
+                )
             *color, ranges = (stream.message for stream in self._streams.values())
             self.arrival = max(stream.arrival for stream in self._streams.values())
         # A sensor's noise never repeats, so equal data is a driver serving a cached frame.
@@ -103,10 +122,13 @@ class RosCamera:
             return load_pose(self._settings.pose)
         base = self._settings.base_frame
         try:
-            found = self._tf.lookup_transform(base, header.frame_id, header.stamp, rospy.Duration(1))
+            found = self._tf.lookup_transform(
+                base, header.frame_id, header.stamp, rospy.Duration(1)
+            )
         except tf2_ros.TransformException as error:
             raise DeviceFault(
-                f"camera: TF has no pose of {header.frame_id} in {base}; run `grasp-suck calibrate` and set camera.pose"
+                f"camera: TF has no pose of {header.frame_id} in {base}; run `grasp-suck "
+                "calibrate` and set camera.pose"
             ) from error
         return messages.to_pose(found.transform)
 

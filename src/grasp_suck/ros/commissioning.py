@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import rosgraph
 import rospy
+from std_srvs.srv import Trigger
 
 from grasp_suck.arrays import Pose
 from grasp_suck.cell import kinematics
@@ -29,7 +30,6 @@ from grasp_suck.ros.camera import RosCamera
 from grasp_suck.ros.devices import RosArm, RosValve
 from grasp_suck.ros.hardware import LAMP_CHECK
 from grasp_suck.ros.node import node_config
-from std_srvs.srv import Trigger
 
 TILT, TURN, STEP = math.radians(18), math.radians(25), 0.04
 BACKGROUND_FRAMES = 5
@@ -54,7 +54,10 @@ def doctor(config: Config) -> bool:
         joints, flange = RosArm(config).state()
         gap = np.linalg.norm((kinematics.forward(joints) - flange)[:3, 3])
         if config.motion.kinematics != "none" and gap > 0.01:
-            raise InputError(f"its pose is {1000 * gap:.0f} mm from an IRB 1660ID's; for another arm set motion.kinematics: none")
+            raise InputError(
+                f"its pose is {1000 * gap:.0f} mm from an IRB 1660ID's; for another arm set "
+                "motion.kinematics: none"
+            )
         return f"joints {np.degrees(joints).round(1).tolist()}"
 
     def reach() -> str:
@@ -68,18 +71,31 @@ def doctor(config: Config) -> bool:
     def vacuum() -> str:
         reading = RosValve().read()
         if any(reading >= getattr(tool, "hold_threshold", 1024) for tool in config.tools.values()):
-            raise InputError(f"it reads {reading}, which counts as a hold; empty the cup, or raise hold_threshold")
+            raise InputError(
+                f"it reads {reading}, which counts as a hold; empty the cup, or raise "
+                "hold_threshold"
+            )
         return f"reads {reading}"
 
     def frames() -> str:
-        return f"the camera is at {look().T_base_camera[:3, 3].round(3).tolist()} in {config.camera.base_frame}"
+        return (
+            f"the camera is at {look().T_base_camera[:3, 3].round(3).tolist()} in "
+            f"{config.camera.base_frame}"
+        )
 
     def view() -> str:
-        return f"{np.mean(~np.isnan(project(look(), space)[1])):.0%} of the workspace is seen, at the right range"
+        return (
+            f"{np.mean(~np.isnan(project(look(), space)[1])):.0%} of the workspace is seen, at "
+            "the right range"
+        )
 
     def background() -> str:
         empty = load_empty_bin(config, look())
-        return checks.check_unmoved(look(), empty, space) if empty else "none is set; the floor plane is used"
+        return (
+            checks.check_unmoved(look(), empty, space)
+            if empty
+            else "none is set; the floor plane is used"
+        )
 
     steps: dict[str, Callable[[], str]] = {
         "arm": arm,
@@ -92,7 +108,7 @@ def doctor(config: Config) -> bool:
         "floor": lambda: checks.check_floor(project(look(), space)[1], space),
         "background": background,
     }
-    failed = set()
+    failed: set[str] = set()
     for name, step in steps.items():
         if failed & {"camera", "depth unit"}:
             print(f"skip  {name}")
@@ -100,13 +116,21 @@ def doctor(config: Config) -> bool:
         try:
             print(f"ok    {name}: {step()}", flush=True)
         except (DeviceFault, InputError, Refused) as error:
-            print(f"{'warn' if name == 'lamp' else 'FIX '}  {name}: {str(error).removeprefix(name + ': ')}", flush=True)
+            print(
+                f"{'warn' if name == 'lamp' else 'FIX '}  {name}: "
+                f"{str(error).removeprefix(name + ': ')}",
+                flush=True,
+            )
             failed.add(name)
     return failed <= {"lamp"}
 
 
-def calibrate(config: Config, folder: Path, background_only: bool, ask: Callable[[str], object]) -> None:
-    """Writes the camera's pose and the empty bin where the configuration expects them, or in `folder`."""
+def calibrate(
+    config: Config, folder: Path, background_only: bool, ask: Callable[[str], object]
+) -> None:
+    """Writes the camera's pose and the empty bin where the configuration expects them, or in
+    `folder`.
+    """
     _require_paused()
     settings = config.camera.model_copy(update={"cloud_topic": None})
     camera = RosCamera(settings, calibrated=False)
@@ -115,17 +139,26 @@ def calibrate(config: Config, folder: Path, background_only: bool, ask: Callable
         write_atomic(folder / "charuco.pdf", calibration.board_pdf())
         ask(
             f"1. Print {folder / 'charuco.pdf'} at 100% and glue it to something flat.\n"
-            "2. Fix it to the tool, facing the camera, and jog it over the middle of the empty bin.\n"
-            f"   The tip will move {1000 * STEP:.0f} mm each way and the tool will lean {math.degrees(TILT):.0f} degrees.\n"
+            "2. Fix it to the tool, facing the camera, and jog it over the middle of the "
+            "empty bin.\n"
+            f"   The tip will move {1000 * STEP:.0f} mm each way and the tool will lean "
+            f"{math.degrees(TILT):.0f} degrees.\n"
             "3. Run SERVER.mod again, stand clear, and press Enter: THE ARM WILL MOVE. "
         )
         _require_paused()
         result = _hand_eye(config, camera)
         path = settings.pose or folder / "camera_pose.txt"
         write_atomic(path, format_matrix(result.T_base_camera))
-        print(f"Residuals: {result}.\nWrote {path}" + ("" if settings.pose else "; set camera.pose to it"))
-    ask("Take the board off, empty the bin, jog the arm out of the camera's view, and press Enter. ")
-    depths = np.ma.masked_less_equal(np.nan_to_num([_frame(camera).depth for _ in range(BACKGROUND_FRAMES)]), 0)
+        print(
+            f"Residuals: {result}.\nWrote {path}"
+            + ("" if settings.pose else "; set camera.pose to it")
+        )
+    ask(
+        "Take the board off, empty the bin, jog the arm out of the camera's view, and press Enter. "
+    )
+    depths = np.ma.masked_less_equal(
+        np.nan_to_num([_frame(camera).depth for _ in range(BACKGROUND_FRAMES)]), 0
+    )
     content, path = io.BytesIO(), settings.background or folder / "empty_bin.npy"
     if path.suffix != ".npy":
         raise InputError(f"camera.background must end in .npy to be captured; it is {path}")
@@ -151,7 +184,10 @@ def _hand_eye(config: Config, camera: RosCamera) -> calibration.Calibration:
         arm.move_linear(goal, speed)
         frame = _frame(camera)
         view = calibration.find_board(frame.color, frame.intrinsics, arm.state()[1])
-        print(f"view {number} of {len(goals)}: {len(view.pixels) if view else 'too few'} corners", flush=True)
+        print(
+            f"view {number} of {len(goals)}: {len(view.pixels) if view else 'too few'} corners",
+            flush=True,
+        )
         views += [view] if view else []
     return calibration.calibrate(views, frame.intrinsics)
 

@@ -35,7 +35,9 @@ class Console:
         self._clicked: Any = None
         self._base = node_config().camera.base_frame
         rospy.Subscriber("clicked_point", PointStamped, self._on_click, queue_size=1)
-        rospy.Subscriber("executor/status", msg.Status, lambda s: print(f"[{s.state}] {s.message}", flush=True))
+        rospy.Subscriber(
+            "executor/status", msg.Status, lambda s: print(f"[{s.state}] {s.message}", flush=True)
+        )
 
     def read_keys(self) -> None:
         for line in sys.stdin:
@@ -54,13 +56,19 @@ class Console:
                 Client("arm", "agent_server_node/confirm_tool", srv.SetText, 10)(tool)
             case ["c", outcome, *number] if len(number) <= 1:
                 name = f"{setting('predictor') or 'predictor'}/correct_outcome"
-                Client("predictor", name, srv.CorrectOutcome, 30)(int(number[0]) if number else 0, outcome)
+                Client("predictor", name, srv.CorrectOutcome, 30)(
+                    int(number[0]) if number else 0, outcome
+                )
             case ["t", tool, *degrees] if len(degrees) <= 1:
                 if self._clicked is None:
                     raise InputError("first click a point with RViz's Publish Point")
                 yaw = math.radians(float(degrees[0])) if degrees else 0.0
                 point, self._clicked = self._clicked, None
-                return str(Client("executor", "executor/demonstrate", srv.Demonstrate, 600)(point, tool, yaw).outcome)
+                return str(
+                    Client("executor", "executor/demonstrate", srv.Demonstrate, 600)(
+                        point, tool, yaw
+                    ).outcome
+                )
             case _:
                 return HELP
         return "done"
@@ -70,4 +78,6 @@ class Console:
             print(f"set RViz's fixed frame to {self._base}, then click again", flush=True)
             return
         self._clicked = point = message.point
-        print(f"clicked ({point.x:.3f}, {point.y:.3f}); type t TOOL [DEG] to pick there", flush=True)
+        print(
+            f"clicked ({point.x:.3f}, {point.y:.3f}); type t TOOL [DEG] to pick there", flush=True
+        )

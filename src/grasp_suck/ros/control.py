@@ -79,7 +79,9 @@ class Control:
         answer: Future[Any] = Future()
         with self._changed:
             if self._go or self._job or self._status.state in (Status.RUNNING, *ALARMS):
-                raise Refused(f"the executor must be paused and free of faults; it is '{self._status.state}'")
+                raise Refused(
+                    f"the executor must be paused and free of faults; it is '{self._status.state}'"
+                )
             self._job = work, answer
             self._changed.notify_all()
         return answer.result(timeout)

@@ -43,15 +43,28 @@ def serve_arm(arm: Arm, config: Config, live_joints: Callable[[], Array] | None 
         return {"joints": last[0][0], "flange": messages.from_pose(last[0][1])}
 
     def move(send: Callable[[Array, float], None], goal: Array, speed: float) -> None:
-        if not (np.isfinite(goal).all() and 0 < speed <= max(config.motion.speed, config.motion.approach_speed)):
-            raise InputError("a move needs a finite goal, and a speed above 0 and up to motion.speed")
+        if not (
+            np.isfinite(goal).all()
+            and 0 < speed <= max(config.motion.speed, config.motion.approach_speed)
+        ):
+            raise InputError(
+                "a move needs a finite goal, and a speed above 0 and up to motion.speed"
+            )
         with lock:
             send(goal, speed)
             last[:] = [arm.state()]
 
     serve("arm/get_state", srv.GetArmState, state)
-    serve("arm/move_linear", srv.MoveLinear, lambda r: move(arm.move_linear, messages.to_pose(r.flange), r.speed))
-    serve("arm/move_joints", srv.MoveJoints, lambda r: move(arm.move_joints, np.array(r.joints), r.speed))
+    serve(
+        "arm/move_linear",
+        srv.MoveLinear,
+        lambda r: move(arm.move_linear, messages.to_pose(r.flange), r.speed),
+    )
+    serve(
+        "arm/move_joints",
+        srv.MoveJoints,
+        lambda r: move(arm.move_joints, np.array(r.joints), r.speed),
+    )
 
     joint_states = rospy.Publisher("joint_states", JointState, queue_size=1)
     tf = rospy.Publisher("/tf", TFMessage, queue_size=10)

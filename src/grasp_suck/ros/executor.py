@@ -28,8 +28,14 @@ START_TIMEOUT = 90.0
 DEMONSTRATION_TIMEOUT = 600.0
 ENDINGS = {
     Ending.EMPTY: (Status.REFILL, "the bin is empty; refill it, then call executor/resume"),
-    Ending.STUCK: (Status.STUCK, "nothing left is worth trying; clear or stir the bin, then call executor/resume"),
-    Ending.BUDGET: (Status.STUCK, "this bin's attempts are used up; look at it, then call executor/resume"),
+    Ending.STUCK: (
+        Status.STUCK,
+        "nothing left is worth trying; clear or stir the bin, then call executor/resume",
+    ),
+    Ending.BUDGET: (
+        Status.STUCK,
+        "this bin's attempts are used up; look at it, then call executor/resume",
+    ),
 }
 
 
@@ -48,7 +54,9 @@ class Executor(Observer):
         )  # fmt: skip
         self._agent = RemoteAgent(setting("predictor") or "predictor")
         motions, valve = RosMotions(config), RosValve()
-        self._cell = Cell(config, motions, valve, valve, RosCamera(config.camera), setting("dry_run", False))
+        self._cell = Cell(
+            config, motions, valve, valve, RosCamera(config.camera), setting("dry_run", False)
+        )
         self._attempts = rospy.Publisher(ATTEMPTS, msg.Attempt, queue_size=20)
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)
         self._situations = rospy.Publisher("~situation", msg.Situation, queue_size=1, latch=True)
@@ -77,15 +85,23 @@ class Executor(Observer):
                 continue
             if ending in ENDINGS and not self._finished():
                 control.hold(*ENDINGS[ending])
-        control.announce(Status.FINISHED, f"finished with {self._agent.attempts} attempts in {self._path}")
+        control.announce(
+            Status.FINISHED, f"finished with {self._agent.attempts} attempts in {self._path}"
+        )
 
     def may_continue(self) -> bool:
         limits, control = self._config.limits, self._control
         free = min(self._agent.run_state().free_megabytes, shutil.disk_usage(self._path).free / 1e6)
         if free < limits.min_free_disk_mb:
-            control.hold(Status.LOW_DISK, f"disk: only {free:.0f} MB is free; make room, then call executor/resume")
+            control.hold(
+                Status.LOW_DISK,
+                f"disk: only {free:.0f} MB is free; make room, then call executor/resume",
+            )
         elif self._misses >= limits.failure_streak:
-            message = f"{self._misses} picks failed in a row; check the tools and the vacuum, then call executor/resume"
+            message = (
+                f"{self._misses} picks failed in a row; check the tools and the vacuum, then call "
+                "executor/resume"
+            )
             control.hold(Status.FAILURE_STREAK, message)
         return control.may_go and self._agent.attempts < self._limit
 
@@ -104,8 +120,14 @@ class Executor(Observer):
         why = f" ({attempt.detail})" if outcome in (Outcome.INVALID, Outcome.UNKNOWN) else ""
         rospy.loginfo(
             "attempt %d [%s]: %s %s at p=%.2f: %s%s",
-            self._agent.attempts, attempt.id[:8], action.tool, action.primitive, action.probability, outcome, why,
-        )  # fmt: skip
+            self._agent.attempts,
+            attempt.id[:8],
+            action.tool,
+            action.primitive,
+            action.probability,
+            outcome,
+            why,
+        )
         self._attempts.publish(messages.from_attempt(attempt))
 
     def _episode(self) -> Ending:
@@ -113,31 +135,49 @@ class Executor(Observer):
             self._agent.remember(self._agent.unstored)
         self._path.mkdir(parents=True, exist_ok=True)
         if not self._trials:
-            return run_episode(self._cell, self._agent, self._observers, self._config.limits.episode_attempts)
+            return run_episode(
+                self._cell, self._agent, self._observers, self._config.limits.episode_attempts
+            )
         self._agent.reset()
         ending, before = Ending.STOPPED, self._agent.attempts
         try:
             ending = run_episode(self._cell, self._agent, self._observers, 2 * self._trial.objects)
             return ending
         finally:
-            if self._agent.attempts > before or ending is Ending.STUCK:  # An unfilled bin is no trial.
+            if (
+                self._agent.attempts > before or ending is Ending.STUCK
+            ):  # An unfilled bin is no trial.
                 save_trial(self._path, replace(self._trial, ending=str(ending)))
 
     def _finished(self) -> bool:
         if self._trials:
-            done = sum(trial.is_complete and trial.same_series(self._trial) for trial in load_trials(self._path))
+            done = sum(
+                trial.is_complete and trial.same_series(self._trial)
+                for trial in load_trials(self._path)
+            )
             return bool(done >= self._trials or self._agent.attempts >= self._limit)
         return bool(self._agent.attempts >= self._limit)
 
     def _report(self, fault: Exception) -> None:
         if not stopping.is_set():
             cause = f"disk: {fault}" if type(fault) is OSError else fault
-            self._control.hold(Status.FAULT, f"{cause}. No more motion is sent until executor/resume")
+            self._control.hold(
+                Status.FAULT, f"{cause}. No more motion is sent until executor/resume"
+            )
 
     def _demonstrate(self, request: Any) -> dict[str, Any]:
-        from grasp_suck.teaching import Demonstration  # Its geometry is needed for nothing else here.
+        from grasp_suck.teaching import (
+            Demonstration,
+        )  # Its geometry is needed for nothing else here.
 
-        teacher = Demonstration(self._agent, picking_config(), request.point.x, request.point.y, request.tool, request.yaw)
+        teacher = Demonstration(
+            self._agent,
+            picking_config(),
+            request.point.x,
+            request.point.y,
+            request.tool,
+            request.yaw,
+        )
 
         def work() -> None:
             try:

@@ -15,7 +15,11 @@ from grasp_suck.ros.node import node_config, repeat
 from grasp_suck.ros.recording import ATTEMPTS
 from grasp_suck.ros.services import serve
 
-OUTCOMES = {Outcome.SUCCESS: Signal.SUCCESS, Outcome.FAILURE: Signal.FAILURE, Outcome.INVALID: Signal.INVALID}
+OUTCOMES = {
+    Outcome.SUCCESS: Signal.SUCCESS,
+    Outcome.FAILURE: Signal.FAILURE,
+    Outcome.INVALID: Signal.INVALID,
+}
 LAMP_CHECK = "vacuum_pump_control_node/check_lamp"
 ALARM_PERIOD = 3.0
 
@@ -24,7 +28,12 @@ def arm_main() -> None:
     config = node_config()
     if not config.robot.address:
         raise InputError("the controller's address has no default: set robot.address, or address:=")
-    serve_arm(AbbArm(config.robot.address, config.robot.port, config.robot.dialect, config.motion.timeout), config)
+    serve_arm(
+        AbbArm(
+            config.robot.address, config.robot.port, config.robot.dialect, config.motion.timeout
+        ),
+        config,
+    )
     rospy.spin()
 
 

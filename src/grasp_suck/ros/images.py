@@ -66,13 +66,20 @@ def to_cloud(message: Any, pose: Pose) -> Cloud:
     def column(name: str, code: str) -> Array:
         kind = (">" if message.is_bigendian else "<") + code
         try:
-            return np.ndarray((message.height, message.width), kind, message.data, found[name].offset, strides).ravel()
+            return np.ndarray(
+                (message.height, message.width), kind, message.data, found[name].offset, strides
+            ).ravel()
         except (TypeError, ValueError) as error:
             raise InputError("the cloud's data is shorter than its size says") from error
 
-    points = np.stack([column(name, kinds[found[name].datatype]) for name in "xyz"], 1, dtype=np.float32)
+    points = np.stack(
+        [column(name, kinds[found[name].datatype]) for name in "xyz"], 1, dtype=np.float32
+    )
     colors = np.full(points.shape, 128, np.uint8)
-    for name in found.keys() & {"rgb", "rgba"}:  # Declared as a float or an integer; the bytes are alike.
+    for name in found.keys() & {
+        "rgb",
+        "rgba",
+    }:  # Declared as a float or an integer; the bytes are alike.
         colors = column(name, "u4").astype("<u4").view(np.uint8).reshape(-1, 4)[:, 2::-1]
     return Cloud(points, colors, pose)
 
@@ -86,15 +93,25 @@ def from_image(array: Array, header: Any) -> Any:
 def from_intrinsics(lens: Intrinsics, shape: tuple[int, ...], header: Any) -> Any:
     model = "rational_polynomial" if len(lens.distortion) == 8 else "plumb_bob"
     return CameraInfo(
-        header=header, height=shape[0], width=shape[1], distortion_model=model,
-        D=lens.distortion or (0.0,) * 5, K=lens.matrix.ravel().tolist(), R=np.eye(3).ravel().tolist(),
+        header=header,
+        height=shape[0],
+        width=shape[1],
+        distortion_model=model,
+        D=lens.distortion or (0.0,) * 5,
+        K=lens.matrix.ravel().tolist(),
+        R=np.eye(3).ravel().tolist(),
         P=np.c_[lens.matrix, np.zeros(3)].ravel().tolist(),
-    )  # fmt: skip
+    )
 
 
 def from_points(points: Array, colors: Array, header: Any) -> Any:
     records = np.zeros((len(points), 4), "<f4")
     records[:, :3] = points
     records.view(np.uint8)[:, 12:15] = colors[:, ::-1]
-    layout = [PointField(name, 4 * i, PointField.FLOAT32, 1) for i, name in enumerate(("x", "y", "z", "rgb"))]
-    return PointCloud2(header, 1, len(points), layout, False, 16, records.nbytes, records.tobytes(), False)
+    layout = [
+        PointField(name, 4 * i, PointField.FLOAT32, 1)
+        for i, name in enumerate(("x", "y", "z", "rgb"))
+    ]
+    return PointCloud2(
+        header, 1, len(points), layout, False, 16, records.nbytes, records.tobytes(), False
+    )

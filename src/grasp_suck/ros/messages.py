@@ -20,13 +20,17 @@ from grasp_suck.perception.heightmap import Heightmap
 
 
 def from_pose(pose: Pose) -> Any:
-    return PoseMessage(Point(*pose[:3, 3]), Quaternion(*Rotation.from_matrix(pose[:3, :3]).as_quat()))
+    return PoseMessage(
+        Point(*pose[:3, 3]), Quaternion(*Rotation.from_matrix(pose[:3, :3]).as_quat())
+    )
 
 
 def to_pose(message: Any) -> Pose:
     """From a Pose or a Transform."""
     p, q = (getattr(message, slot) for slot in message.__slots__)
-    if not (abs(np.linalg.norm([q.x, q.y, q.z, q.w]) - 1) < 0.01 and np.isfinite([p.x, p.y, p.z]).all()):
+    if not (
+        abs(np.linalg.norm([q.x, q.y, q.z, q.w]) - 1) < 0.01 and np.isfinite([p.x, p.y, p.z]).all()
+    ):
         raise InputError("the pose is not rigid: it needs a finite position and a unit quaternion")
     return make_pose(Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), (p.x, p.y, p.z))
 
@@ -43,9 +47,11 @@ def from_action(action: Action) -> Any:
 
 
 def to_action(message: Any) -> Action:
-    values = {field.name: getattr(message, field.name) for field in fields(Action)}
+    values: Any = {field.name: getattr(message, field.name) for field in fields(Action)}
     if message.primitive not in list(Primitive):
-        raise InputError(f"the primitive must be one of {', '.join(Primitive)}, not '{message.primitive}'")
+        raise InputError(
+            f"the primitive must be one of {', '.join(Primitive)}, not '{message.primitive}'"
+        )
     return Action(**values | {"primitive": Primitive(message.primitive)})
 
 
@@ -73,12 +79,18 @@ def to_situation(message: Any) -> Situation:
             workspace,
         )
     except ValidationError as error:
-        raise InputError(f"the heightmap's workspace is wrong: {error.errors()[0]['msg']}") from error
+        raise InputError(
+            f"the heightmap's workspace is wrong: {error.errors()[0]['msg']}"
+        ) from error
     except ValueError as error:
-        raise InputError("the heightmap's arrays do not match its workspace and resolution") from error
+        raise InputError(
+            "the heightmap's arrays do not match its workspace and resolution"
+        ) from error
     if np.isnan(heightmap.height).all() or np.isnan(heightmap.height[heightmap.objects]).any():
         raise InputError("the heightmap has no heights, or has objects in cells that were not seen")
-    setbacks = tuple(Setback(each.head, tuple(each.pixel), each.height) for each in message.setbacks)
+    setbacks = tuple(
+        Setback(each.head, tuple(each.pixel), each.height) for each in message.setbacks
+    )
     _check_pixels([setback.pixel for setback in setbacks], shape)
     return Situation(heightmap, message.mounted or None, setbacks, message.pushes)
 

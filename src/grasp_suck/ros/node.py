@@ -80,8 +80,14 @@ def node_config() -> Config:
         config = load_config(path, simulation_defaults())
     else:
         config = load_robot_config(path)
-        ports = {name: str(path) for name in ("vacuum_port", "lamp_port") if (path := path_setting(name))}
-        link = {name: value for name, empty in (("address", ""), ("port", 0)) if (value := setting(name, empty))}
+        ports = {
+            name: str(path) for name in ("vacuum_port", "lamp_port") if (path := path_setting(name))
+        }
+        link = {
+            name: value
+            for name, empty in (("address", ""), ("port", 0))
+            if (value := setting(name, empty))
+        }
         config = config.changed({"robot": ports | link})
     count = setting("count", 0)
     return config.changed({"sim": {"count": count}}) if count else config
@@ -100,7 +106,9 @@ def publish_health(read: Callable[[], tuple[int, str, dict[str, Any]]]) -> None:
     def publish() -> None:
         level, summary, values = read()
         pairs = [KeyValue(key, str(value)) for key, value in values.items()]
-        message = DiagnosticArray(status=[DiagnosticStatus(level, rospy.get_name(), summary, "grasp_suck", pairs)])
+        message = DiagnosticArray(
+            status=[DiagnosticStatus(level, rospy.get_name(), summary, "grasp_suck", pairs)]
+        )
         message.header.stamp = rospy.Time.now()
         publisher.publish(message)
 

@@ -36,7 +36,13 @@ def main() -> None:
         run = RunWriter(run_path(), config)
         agent: OnlineAgent | TrialAgent
         if setting("trials", 0):
-            agent = TrialAgent(run, config, load_model(model, config, seed), parse_adaptation(setting("adapt")), seed)
+            agent = TrialAgent(
+                run,
+                config,
+                load_model(model, config, seed),
+                parse_adaptation(setting("adapt")),
+                seed,
+            )
         else:
             agent = OnlineAgent(run, config, model, seed)
     except (InputError, OSError) as error:
@@ -47,7 +53,10 @@ def main() -> None:
 
 
 def _refuse_service(reason: str) -> None:
-    """Exiting would only get us respawned. The executor asks, reports the reason and ends the launch."""
+    """Exiting would only get us respawned.
+
+    The executor asks, reports the reason and ends the launch.
+    """
 
     def refuse(_: Any) -> None:
         raise InputError(reason)
@@ -119,9 +128,20 @@ class Predictor:
 
     def _figures(self) -> dict[str, Any]:
         agent = self._agent
-        return {"attempts": agent.attempts, "updates": agent.learner.updates, "free_megabytes": agent.run.free_megabytes}
+        return {
+            "attempts": agent.attempts,
+            "updates": agent.learner.updates,
+            "free_megabytes": agent.run.free_megabytes,
+        }
 
     def _health(self) -> tuple[int, str, dict[str, Any]]:
         learner = self._agent.learner
-        values = self._figures() | {"memory": len(learner.memory), "rejected_updates": learner.rejected}
-        return DiagnosticStatus.ERROR if self._trouble else DiagnosticStatus.OK, self._trouble or "ready", values
+        values = self._figures() | {
+            "memory": len(learner.memory),
+            "rejected_updates": learner.rejected,
+        }
+        return (
+            DiagnosticStatus.ERROR if self._trouble else DiagnosticStatus.OK,
+            self._trouble or "ready",
+            values,
+        )

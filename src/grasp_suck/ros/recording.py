@@ -62,13 +62,21 @@ class Recorder(Observer):
         capture, camera = self._chosen_from, self._cell.config.camera
         assert capture is not None
         header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
-        pose = {"/tf": TFMessage([messages.transform(capture.T_base_camera, camera.base_frame, CAMERA_FRAME, stamp)])}
+        pose = {
+            "/tf": TFMessage(
+                [messages.transform(capture.T_base_camera, camera.base_frame, CAMERA_FRAME, stamp)]
+            )
+        }
         if not isinstance(capture, Frame):
             seen = capture.cloud()
-            return pose | {camera.cloud_topic or "cloud": images.from_points(seen.points, seen.colors, header)}
+            return pose | {
+                camera.cloud_topic or "cloud": images.from_points(seen.points, seen.colors, header)
+            }
         counts = np.rint(np.nan_to_num(capture.depth, posinf=0) / camera.depth_scale).clip(0, 65535)
         return pose | {
-            camera.info_topic: images.from_intrinsics(capture.intrinsics, capture.depth.shape, header),
+            camera.info_topic: images.from_intrinsics(
+                capture.intrinsics, capture.depth.shape, header
+            ),
             camera.color_topic: images.from_image(capture.color, header),
             camera.depth_topic: images.from_image(counts.astype(np.uint16), header),
         }

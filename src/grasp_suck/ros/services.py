@@ -27,11 +27,15 @@ def serve(name: str, kind: Any, handle: Callable[[Any], dict[str, Any] | None]) 
         try:
             fields = handle(request) or {}
         except (*ERRORS.values(), OSError) as error:
-            code = next((code for code, cause in ERRORS.items() if isinstance(error, cause)), Result.FAULT)
+            code = next(
+                (code for code, cause in ERRORS.items() if isinstance(error, cause)), Result.FAULT
+            )
             result = Result(code, str(error))
         if "result" in kind._response_class.__slots__:
             return kind._response_class(result=result, **fields)
-        return kind._response_class(**{"success": result.code == Result.OK, "message": result.message} | fields)
+        return kind._response_class(
+            **{"success": result.code == Result.OK, "message": result.message} | fields
+        )
 
     rospy.Service(name, kind, answer)
 
@@ -46,7 +50,9 @@ class Client:
         try:
             rospy.wait_for_service(self._name, timeout)
         except rospy.ROSException as error:
-            raise Unreachable(f"{self._device}: nothing serves {rospy.resolve_name(self._name)}") from error
+            raise Unreachable(
+                f"{self._device}: nothing serves {rospy.resolve_name(self._name)}"
+            ) from error
 
     def __call__(self, *fields: Any, timeout: float | None = None) -> Any:
         if stopping.is_set():
@@ -61,7 +67,9 @@ class Client:
                 break
             except TimeoutError:
                 if stopping.is_set() or time.monotonic() > deadline:
-                    raise Unreachable(f"{self._device}: no answer from {self._name} within {limit:.0f} s") from None
+                    raise Unreachable(
+                        f"{self._device}: no answer from {self._name} within {limit:.0f} s"
+                    ) from None
         if hasattr(response, "result"):
             if response.result.code != Result.OK:
                 raise ERRORS.get(response.result.code, DeviceFault)(response.result.message)
@@ -73,4 +81,6 @@ class Client:
         try:
             answer.set_result(rospy.ServiceProxy(self._name, self._kind)(*fields))
         except Exception as error:  # rospy raises many kinds, its own and the socket's.
-            answer.set_exception(Unreachable(f"{self._device}: the call to {self._name} failed ({error})"))
+            answer.set_exception(
+                Unreachable(f"{self._device}: the call to {self._name} failed ({error})")
+            )

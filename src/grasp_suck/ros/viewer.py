@@ -17,7 +17,12 @@ from grasp_suck.config import Box, Gripper
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.node import node_config
 
-GREEN, RED, YELLOW, GREY = (0.2, 0.9, 0.4, 1), (1, 0.2, 0.2, 1), (1, 0.85, 0.1, 1), (0.3, 0.3, 0.35, 1)
+GREEN, RED, YELLOW, GREY = (
+    (0.2, 0.9, 0.4, 1),
+    (1, 0.2, 0.2, 1),
+    (1, 0.85, 0.1, 1),
+    (0.3, 0.3, 0.35, 1),
+)
 
 
 def main() -> None:
@@ -38,8 +43,17 @@ class Viewer:
         self._fixed += [self._lines("keep_out", keep_out, RED, 0.003)] if keep_out else []
         self._markers.publish(self._fixed)
         rospy.Subscriber("executor/situation", msg.Situation, self._show_cloud, queue_size=1)
-        rospy.Subscriber("attempts", msg.Attempt, lambda a: [self._show_cloud(each) for each in a.after], queue_size=1)
+        rospy.Subscriber(
+            "attempts",
+            msg.Attempt,
+            self._show_result,
+            queue_size=1,
+        )
         rospy.Subscriber("executor/action", msg.Action, self._show_action, queue_size=1)
+
+    def _show_result(self, attempt: Any) -> None:
+        for situation in attempt.after:
+            self._show_cloud(situation)
 
     def _show_cloud(self, situation: Any) -> None:
         heightmap = messages.to_situation(situation).heightmap
@@ -55,15 +69,35 @@ class Viewer:
         if action.primitive is Primitive.PUSH:
             points += [tip, tip + (*action.stroke, 0)]
         elif isinstance(tool, Gripper):
-            half, up = np.array([np.cos(action.yaw), np.sin(action.yaw), 0]) * tool.span / 2, (0, 0, tool.finger_length)
-            points = [tip + up, points[1], tip - half + up, tip + half + up, tip - half, tip - half + up, tip + half, tip + half + up]
-        shaft = self._lines("tool", [np.zeros(3), np.array([0, 0, tool.length])], GREY, 2 * tool.shaft_radius)
+            half, up = (
+                np.array([np.cos(action.yaw), np.sin(action.yaw), 0]) * tool.span / 2,
+                (0, 0, tool.finger_length),
+            )
+            points = [
+                tip + up,
+                points[1],
+                tip - half + up,
+                tip + half + up,
+                tip - half,
+                tip - half + up,
+                tip + half,
+                tip + half + up,
+            ]
+        shaft = self._lines(
+            "tool", [np.zeros(3), np.array([0, 0, tool.length])], GREY, 2 * tool.shaft_radius
+        )
         shaft.header, shaft.frame_locked = Header(frame_id="flange"), True
         self._markers.publish([*self._fixed, self._lines("action", points, YELLOW, 0.008), shaft])
 
     def _lines(self, name: str, points: list[Any], color: tuple[float, ...], width: float) -> Any:
-        marker = Marker(header=self._header, ns=name, type=Marker.LINE_LIST, scale=Vector3(width, 0, 0))
-        marker.points, marker.color, marker.pose.orientation.w = [Point(*p) for p in points], ColorRGBA(*color), 1
+        marker = Marker(
+            header=self._header, ns=name, type=Marker.LINE_LIST, scale=Vector3(width, 0, 0)
+        )
+        marker.points, marker.color, marker.pose.orientation.w = (
+            [Point(*p) for p in points],
+            ColorRGBA(*color),
+            1,
+        )
         return marker
 
 

@@ -20,7 +20,9 @@ class Board:
 
     def __init__(self, run: Path) -> None:
         (run / "tensorboard").mkdir(exist_ok=True)
-        self._file = (run / "tensorboard" / f"events.out.tfevents.{int(time.time())}.{os.getpid()}").open("ab", buffering=0)
+        self._file = (
+            run / "tensorboard" / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
+        ).open("ab", buffering=0)
         self._records = RecordWriter(self._file)
         self._recent: deque[tuple[str, bool]] = deque(maxlen=WINDOW)
         self._heads: set[str] = set()
@@ -43,6 +45,10 @@ class Board:
         self._file.close()
 
     def _write(self, step: int, scalars: dict[str, float]) -> None:
-        summary = Summary(value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()])
+        summary = Summary(
+            value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        )
         with contextlib.suppress(OSError, ValueError):  # Curves are not worth stopping for.
-            self._records.write(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString())
+            self._records.write(
+                Event(wall_time=time.time(), step=step, summary=summary).SerializeToString()
+            )

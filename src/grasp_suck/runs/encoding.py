@@ -27,7 +27,9 @@ def unpack_heightmap(workspace_json: str, packed: bytes) -> Heightmap:
     workspace = Workspace.model_validate_json(workspace_json)
     rows, columns = workspace.shape
     content = zlib.decompressobj().decompress(packed, BYTES_PER_CELL * rows * columns + 1)
-    cells = np.frombuffer(content, np.uint8).reshape(BYTES_PER_CELL, rows, columns).transpose(1, 2, 0)
+    cells = (
+        np.frombuffer(content, np.uint8).reshape(BYTES_PER_CELL, rows, columns).transpose(1, 2, 0)
+    )
     counts = cells[..., 3:5].copy().view("<i2")[..., 0]
     return Heightmap.from_counts(cells[..., :3].copy(), counts, cells[..., 5] > 0, workspace)
 
@@ -42,9 +44,16 @@ def load_action(text: str) -> Action:
 
 def dump_context(situation: Situation) -> str:
     setbacks = [asdict(setback) for setback in situation.setbacks]
-    return json.dumps({"mounted": situation.mounted, "setbacks": setbacks, "pushes": situation.pushes})
+    return json.dumps(
+        {"mounted": situation.mounted, "setbacks": setbacks, "pushes": situation.pushes}
+    )
 
 
 def load_situation(heightmap: Heightmap, context: str) -> Situation:
     values = json.loads(context)
-    return Situation(heightmap, values["mounted"], _SETBACKS.validate_python(values["setbacks"]), values["pushes"])
+    return Situation(
+        heightmap,
+        values["mounted"],
+        _SETBACKS.validate_python(values["setbacks"]),
+        values["pushes"],
+    )

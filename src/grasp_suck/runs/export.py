@@ -24,28 +24,48 @@ def export(run: Run, path: Path, progress: Callable[[range], Iterable[int]] = it
     partial = path.with_name(path.name + ".partial")
     try:
         with h5py.File(partial, "w") as file:
-            file.attrs.update(format_version=FORMAT_VERSION, workspace=json.dumps(workspace.model_dump()))
+            file.attrs.update(
+                format_version=FORMAT_VERSION, workspace=json.dumps(workspace.model_dump())
+            )
             planes = {
                 (group, name): file.create_dataset(
-                    f"{group}/{name}", (count, *workspace.shape, *extra), kind,
-                    chunks=(1, *workspace.shape, *extra), compression="gzip", compression_opts=1, fillvalue=fill,
+                    f"{group}/{name}",
+                    (count, *workspace.shape, *extra),
+                    kind,
+                    chunks=(1, *workspace.shape, *extra),
+                    compression="gzip",
+                    compression_opts=1,
+                    fillvalue=fill,
                 )
                 for group in ("state", "next_state")
-                for name, extra, kind, fill in (("color", (3,), "u1", 0), ("height", (), "f4", np.nan), ("objects", (), "u1", 0))
-            }  # fmt: skip
+                for name, extra, kind, fill in (
+                    ("color", (3,), "u1", 0),
+                    ("height", (), "f4", np.nan),
+                    ("objects", (), "u1", 0),
+                )
+            }
             columns: dict[str, list[Any]] = {}
             for index in progress(range(count)):
                 attempt = run.attempt(index + 1)
                 if attempt.before.heightmap.workspace != workspace:
-                    raise InputError(f"the workspace changes at attempt {index + 1}; one file holds one workspace")
+                    raise InputError(
+                        f"the workspace changes at attempt {index + 1}; one file holds "
+                        "one workspace"
+                    )
                 for (group, name), dataset in planes.items():
                     if situation := attempt.before if group == "state" else attempt.after:
                         dataset[index] = getattr(situation.heightmap, name)
-                record = _record(attempt) | {"sensed_outcome": str(sensed.get(index + 1, attempt.outcome))}
+                record = _record(attempt) | {
+                    "sensed_outcome": str(sensed.get(index + 1, attempt.outcome))
+                }
                 for name, value in record.items():
                     columns.setdefault(name, []).append(value)
             for name, values in columns.items():
-                file.create_dataset(name, data=values, dtype=h5py.string_dtype() if isinstance(values[0], str) else None)
+                file.create_dataset(
+                    name,
+                    data=values,
+                    dtype=h5py.string_dtype() if isinstance(values[0], str) else None,
+                )
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

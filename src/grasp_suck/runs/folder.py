@@ -45,7 +45,8 @@ COMMIT;
 
 
 class Row(NamedTuple):
-    """An attempt without its heightmaps. `outcome` is the operator's correction, if there is one."""
+    """An attempt without its heightmaps. `outcome` is the operator's correction, if any.
+    """
 
     number: int
     id: str
@@ -76,7 +77,9 @@ class Run:
         self._lock = threading.RLock()
         self._heightmap = lru_cache(maxsize=4)(self._read_heightmap)
         with self._guard():
-            self._db = sqlite3.connect(self._address(), uri=True, timeout=30, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self._address(), uri=True, timeout=30, check_same_thread=False
+            )
             self.version = int(self._db.execute("PRAGMA user_version").fetchone()[0])
         if self.version > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer grasp_suck (format {self.version}); upgrade")
@@ -102,7 +105,8 @@ class Run:
     def rows(self) -> list[Row]:
         outcomes = {outcome.value: outcome for outcome in Outcome}
         found = self._query(
-            f"SELECT number, id, episode, stamp, tool, iif(primitive = '{Primitive.PUSH}', '{PUSH}', tool),"
+            f"SELECT number, id, episode, stamp, tool, iif(primitive = '{Primitive.PUSH}', "
+            f"'{PUSH}', tool),"
             " coalesce(corrected, outcome), coalesce(probability, 0), changed_tool, demonstrated,"
             " after_map IS NOT NULL, seconds FROM attempts ORDER BY number"
         )
@@ -121,7 +125,19 @@ class Run:
         )  # fmt: skip
         if not found:
             raise InputError(f"{self.path} has no attempt {number}")
-        before, context, after, after_context, action, outcome, episode, detail, seconds, stamp, id_ = found[0]
+        (
+            before,
+            context,
+            after,
+            after_context,
+            action,
+            outcome,
+            episode,
+            detail,
+            seconds,
+            stamp,
+            id_,
+        ) = found[0]
         try:
             return Attempt(
                 encoding.load_situation(self._heightmap(before), context),
@@ -140,7 +156,9 @@ class Run:
         return f"{database.as_uri()}?{'immutable=1' if frozen else 'mode=rw'}"
 
     def _read_heightmap(self, id_: int) -> Heightmap:
-        return encoding.unpack_heightmap(*self._query("SELECT workspace, cells FROM heightmaps WHERE id = ?", id_)[0])
+        return encoding.unpack_heightmap(
+            *self._query("SELECT workspace, cells FROM heightmaps WHERE id = ?", id_)[0]
+        )
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self._guard():
@@ -167,7 +185,9 @@ class RunWriter(Run):
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             self._lock_file.close()
-            raise InputError(f"{path} is being written by another process; use another run folder") from error
+            raise InputError(
+                f"{path} is being written by another process; use another run folder"
+            ) from error
         if not (path / DATABASE).exists():
             with contextlib.closing(sqlite3.connect(":memory:")) as blank:
                 blank.executescript(SCHEMA)
@@ -200,13 +220,27 @@ class RunWriter(Run):
                 return int(known[0][0])
             self._write_updates()
             row = (
-                attempt.id, attempt.episode, attempt.stamp, action.tool, str(action.primitive),
-                str(attempt.outcome), action.probability, attempt.changed_tool, action.demonstrated,
-                self._store_map(before), after and self._store_map(after), json.dumps(attempt.seconds),
-                attempt.detail, encoding.dump_action(action), encoding.dump_context(before),
+                attempt.id,
+                attempt.episode,
+                attempt.stamp,
+                action.tool,
+                str(action.primitive),
+                str(attempt.outcome),
+                action.probability,
+                attempt.changed_tool,
+                action.demonstrated,
+                self._store_map(before),
+                after and self._store_map(after),
+                json.dumps(attempt.seconds),
+                attempt.detail,
+                encoding.dump_action(action),
+                encoding.dump_context(before),
                 after and encoding.dump_context(after),
-            )  # fmt: skip
-            sql = "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            )
+            sql = (
+                "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, "
+                "?, ?, ?, ?)"
+            )
             return int(self._db.execute(sql, row).lastrowid or 0)
 
     def correct(self, number: int, outcome: str) -> None:
@@ -217,7 +251,9 @@ class RunWriter(Run):
         if self.attempt(number).action.head == PUSH:
             raise InputError(f"attempt {number} is a push, which neither succeeds nor fails")
         with self._guard(), self._db:
-            self._db.execute("UPDATE attempts SET corrected = ? WHERE number = ?", (str(outcome), number))
+            self._db.execute(
+                "UPDATE attempts SET corrected = ? WHERE number = ?", (str(outcome), number)
+            )
 
     def log_update(self, number: int, attempts: int, loss: float) -> None:
         """Written with the next attempt, to spare the disk a sync."""
@@ -232,7 +268,9 @@ class RunWriter(Run):
             path.unlink()
 
     def _write_updates(self) -> None:
-        self._db.executemany("INSERT OR REPLACE INTO updates VALUES (?, ?, ?)", self._pending_updates)
+        self._db.executemany(
+            "INSERT OR REPLACE INTO updates VALUES (?, ?, ?)", self._pending_updates
+        )
         self._pending_updates.clear()
 
     def _store_map(self, situation: Situation) -> int:
@@ -240,5 +278,7 @@ class RunWriter(Run):
         workspace = situation.heightmap.workspace.model_dump_json()
         cells = encoding.pack_heightmap(situation.heightmap)
         digest = hashlib.blake2b(workspace.encode() + cells, digest_size=16).digest()
-        self._db.execute("INSERT OR IGNORE INTO heightmaps VALUES (NULL, ?, ?, ?)", (digest, workspace, cells))
+        self._db.execute(
+            "INSERT OR IGNORE INTO heightmaps VALUES (NULL, ?, ?, ?)", (digest, workspace, cells)
+        )
         return int(self._query("SELECT id FROM heightmaps WHERE digest = ?", digest)[0][0])

@@ -17,7 +17,11 @@ class Gallery:
 
     def __init__(self, run: Run) -> None:
         self._run, self._config = run, run_config(run)
-        self._policy = Policy(load_model(run.path, self._config), self._config) if checkpoints(run.path) else None
+        self._policy = (
+            Policy(load_model(run.path, self._config), self._config)
+            if checkpoints(run.path)
+            else None
+        )
 
     def picture(self, number: int, size: int = 300) -> Array:
         attempt = self._run.attempt(number)

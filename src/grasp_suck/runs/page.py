@@ -38,7 +38,9 @@ def render(runs: list[Run]) -> bytes:
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters["percent"] = lambda rate: "n/a" if rate is None else f"{rate:.0%}"
     template = templates.from_string(REPORT.read_text())
-    return template.render(runs=sections, curve=_address("svg+xml", _curves(rows)), colors=COLORS).encode()
+    return template.render(
+        runs=sections, curve=_address("svg+xml", _curves(rows)), colors=COLORS
+    ).encode()
 
 
 def _curves(runs: list[list[Row]]) -> bytes:
@@ -47,7 +49,9 @@ def _curves(runs: list[list[Row]]) -> bytes:
     for index, rows in enumerate(runs):
         numbers, rate, low, high = learning_curve(rows)
         axes.plot(numbers, rate, color=COLORS[index % len(COLORS)])
-        axes.fill_between(numbers, low, high, color=COLORS[index % len(COLORS)], alpha=0.15, linewidth=0)
+        axes.fill_between(
+            numbers, low, high, color=COLORS[index % len(COLORS)], alpha=0.15, linewidth=0
+        )
     axes.set(xlabel="attempt", ylabel="picks that succeed", ylim=(0, 1.02), xlim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)

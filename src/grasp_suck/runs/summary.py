@@ -30,7 +30,9 @@ def wilson(successes: Array, count: Array) -> tuple[Array, Array]:
     z, count = 1.96, np.maximum(count, 1)
     rate = successes / count
     half = z * np.sqrt(rate * (1 - rate) / count + z * z / (4 * count**2))
-    return tuple((rate + z * z / (2 * count) + sign * half) / (1 + z * z / count) for sign in (-1, 1))  # type: ignore[return-value]
+    return tuple(
+        (rate + z * z / (2 * count) + sign * half) / (1 + z * z / count) for sign in (-1, 1)
+    )
 
 
 def learning_curve(rows: list[Row]) -> tuple[Array, Array, Array, Array]:
@@ -42,7 +44,11 @@ def learning_curve(rows: list[Row]) -> tuple[Array, Array, Array, Array]:
     ends = ends[ends > 0]
     counts = np.minimum(ends, window)
     successes = totals[ends] - totals[ends - counts]
-    return np.array([picks[end - 1].number for end in ends]), successes / counts, *wilson(successes, counts)
+    return (
+        np.array([picks[end - 1].number for end in ends]),
+        successes / counts,
+        *wilson(successes, counts),
+    )
 
 
 def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
@@ -72,9 +78,13 @@ def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
         "updates": run.update_count(),
         "per_tool": per_tool,
         "success_rate": _rate(successes, len(picks)),
-        "recent_success_rate": _rate(sum(row.outcome is Outcome.SUCCESS for row in recent), len(recent)),
+        "recent_success_rate": _rate(
+            sum(row.outcome is Outcome.SUCCESS for row in recent), len(recent)
+        ),
         "pushes": pushes,
-        "unknown": sum(count for (_, outcome), count in counts.items() if outcome is Outcome.UNKNOWN),
+        "unknown": sum(
+            count for (_, outcome), count in counts.items() if outcome is Outcome.UNKNOWN
+        ),
         "tool_changes": changes,
         "episodes": len({row.episode for row in rows}),
         "demonstrations": sum(row.demonstrated for row in rows),

@@ -43,7 +43,10 @@ class Trial:
         return self.ending != "stopped"
 
     def same_series(self, other: "Trial") -> bool:
-        return all(getattr(self, key) == getattr(other, key) for key in ("label", "model", "tools", "adaptation", "objects"))
+        return all(
+            getattr(self, key) == getattr(other, key)
+            for key in ("label", "model", "tools", "adaptation", "objects")
+        )
 
 
 def save_trial(run: Path, trial: Trial) -> None:
@@ -68,17 +71,28 @@ def trial_results(run: Run, attempts: list[Row]) -> list[dict[str, Any]]:
         by_episode.setdefault(row.episode, []).append(row)
     results = []
     for number, trial in enumerate(load_trials(run.path), 1):
-        rows = [row for row in by_episode.get(trial.episode, ()) if row.outcome is not Outcome.UNKNOWN]
+        rows = [
+            row for row in by_episode.get(trial.episode, ()) if row.outcome is not Outcome.UNKNOWN
+        ]
         verdict = "pass" if trial.ending == "empty" else "fail"
-        results.append({
-            "trial": number, "label": trial.label, "model": trial.model, "tools": trial.tools,
-            "adaptation": trial.adaptation, "objects": trial.objects, "attempts": len(rows),
-            "successes": sum(row.outcome is Outcome.SUCCESS for row in rows),
-            "pushes": sum(row.head == PUSH for row in rows),
-            "result": verdict if trial.is_complete else "interrupted",
-            "return": round(sum(trial.discount**i * REWARDS[row.outcome] for i, row in enumerate(rows)), 3),
-            "bag": f"bags/{trial.episode}.bag",
-        })  # fmt: skip
+        results.append(
+            {
+                "trial": number,
+                "label": trial.label,
+                "model": trial.model,
+                "tools": trial.tools,
+                "adaptation": trial.adaptation,
+                "objects": trial.objects,
+                "attempts": len(rows),
+                "successes": sum(row.outcome is Outcome.SUCCESS for row in rows),
+                "pushes": sum(row.head == PUSH for row in rows),
+                "result": verdict if trial.is_complete else "interrupted",
+                "return": round(
+                    sum(trial.discount**i * REWARDS[row.outcome] for i, row in enumerate(rows)), 3
+                ),
+                "bag": f"bags/{trial.episode}.bag",
+            }
+        )
     return results
 
 
@@ -89,7 +103,9 @@ def to_csv(results: list[dict[str, Any]]) -> bytes:
     writer.writerow(results[0])
     for result in results:
         writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
             for cell in result.values()
         )
     return text.getvalue().encode("utf-8-sig")

@@ -10,16 +10,49 @@ from grasp_suck.config import Cup
 from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 
 FEATURES = (
-    "uneven", "rough", "misfit", "rim_above", "rim_below", "bump", "dent", "dome", "slope", "lean",
-    "off_axis", "too_steep", "unseen", "other_body", "rim_other_body", "contrast", "broken", "overhang",
-)  # fmt: skip
+    "uneven",
+    "rough",
+    "misfit",
+    "rim_above",
+    "rim_below",
+    "bump",
+    "dent",
+    "dome",
+    "slope",
+    "lean",
+    "off_axis",
+    "too_steep",
+    "unseen",
+    "other_body",
+    "rim_other_body",
+    "contrast",
+    "broken",
+    "overhang", "curved", "rim_curved",
+)
 BIAS = 3.0
 WEIGHTS = {
-    "broken": -0.8, "overhang": -0.5, "uneven": -0.4, "misfit": -1.5, "rim_above": -0.3, "rim_below": -0.3, "dent": -0.3,
-    "off_axis": -0.5, "too_steep": -3.0, "unseen": -1.0, "other_body": -2.0,
-    "rim_other_body": -0.5, "off_centre": -0.6, "lever": -1.0, "covered": -1.2, "under_top": -0.2,
-    "off_ridge": -0.3, "fragment": -0.5, "failed_here": -3.0, "failed_on_body": -1.5, "other_cup_failed": -1.0,
-}  # fmt: skip
+    "broken": -0.8, "curved": -0.8,
+    "overhang": -0.5,
+    "uneven": -0.2,
+    "misfit": -1.5,
+    "rim_above": -0.3,
+    "rim_below": -0.3,
+    "dent": -0.3,
+    "off_axis": -0.5,
+    "too_steep": -3.0,
+    "unseen": -1.0,
+    "other_body": -2.0,
+    "rim_other_body": -0.5,
+    "off_centre": -0.6,
+    "lever": -1.0,
+    "covered": -1.2,
+    "under_top": -0.2,
+    "off_ridge": -0.3,
+    "fragment": -0.5,
+    "failed_here": -3.0,
+    "failed_on_body": -1.5,
+    "other_cup_failed": -1.0,
+}
 CLEARANCE = 2.0
 APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
 
@@ -28,13 +61,27 @@ def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Ar
     """Which of `pixels` are kept, with their features and motions."""
     radius, shaft = 500 * cup.diameter, 1000 * cup.shaft_radius
     return _fit(
-        scene.height, scene.raw, scene.unknown, scene.contrast, scene.body, scene.inside, pixels + scene.pad,
-        _ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16),
+        scene.height,
+        scene.raw,
+        scene.unknown,
+        scene.contrast,
+        scene.body,
+        scene.inside,
+        pixels + scene.pad,
+        _ring(radius, scene.mm, 16),
+        _ring(radius + 5, scene.mm, 16),
         _disc(radius, scene.mm),
-        scene.highest_within(radius + CLEARANCE), scene.highest_within(shaft + CLEARANCE),
-        scene.pad, scene.mm, radius, 1000 * cup.height, 1000 * cup.conforms,
-        math.radians(cup.max_tilt), math.radians(cup.max_lean), masked,
-    )  # fmt: skip
+        scene.highest_within(radius + CLEARANCE),
+        scene.highest_within(shaft + CLEARANCE),
+        scene.pad,
+        scene.mm,
+        radius,
+        1000 * cup.height,
+        1000 * cup.conforms,
+        math.radians(cup.max_tilt),
+        math.radians(cup.max_lean),
+        masked,
+    )
 
 
 def _ring(radius: float, mm: float, count: int) -> Array:
@@ -74,17 +121,52 @@ def _is_clear(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _curvature(height: Array, r: int, c: int, ring: Array) -> float:
+    """Times a squared radius, the peak to valley of a ring on a cylinder. Noise averages out."""
+    straight = diagonal = straight_norm = diagonal_norm = 0.0
+    for k in range(len(ring)):
+        y, x = ring[k]
+        straight += height[r + y, c + x] * (x * x - y * y)
+        diagonal += height[r + y, c + x] * 2 * x * y
+        straight_norm += (x * x - y * y) ** 2
+        diagonal_norm += (2 * x * y) ** 2
+    return 2 * math.hypot(straight / max(straight_norm, 1), diagonal / max(diagonal_norm, 1))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def _fit(
-    height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, inside: Array, pixels: Array,
-    ring: Array, rim: Array, inner: Array, head: Array, shaft: Array, pad: int, mm: float,
-    radius: float, cup_height: float, conforms: float, max_tilt: float, max_lean: float, masked: bool,
-) -> tuple[Array, Array, Array]:  # fmt: skip
+    height: Array,
+    raw: Array,
+    unknown: Array,
+    contrast: Array,
+    body: Array,
+    inside: Array,
+    pixels: Array,
+    ring: Array,
+    rim: Array,
+    inner: Array,
+    head: Array,
+    shaft: Array,
+    pad: int,
+    mm: float,
+    radius: float,
+    cup_height: float,
+    conforms: float,
+    max_tilt: float,
+    max_lean: float,
+    masked: bool,
+) -> tuple[Array, Array, Array]:
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 18), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = (
+        np.empty((len(pixels), 20), np.float32),
+        np.zeros((len(pixels), 8), np.float32),
+    )
     spread, ceiling, n = max((ring[:, 0] ** 2).sum(), 1), height.max(), 0
     for i in range(len(pixels)):
         r, c = pixels[i]
-        to_wall = min(r - pad, c - pad, height.shape[0] - 1 - pad - r, height.shape[1] - 1 - pad - c)
+        to_wall = min(
+            r - pad, c - pad, height.shape[0] - 1 - pad - r, height.shape[1] - 1 - pad - c
+        )
         if masked and to_wall * mm < radius and height[r, c] < height[0, 0]:
             continue
         mean = per_row = per_column = 0.0
@@ -111,7 +193,21 @@ def _fit(
         full = min(slope, max_lean) if slope > 0.1 else 0.0
         for share in (1.0, 0.6, 0.3, 0.0):
             lean = share * full
-            clear = _is_clear(head, shaft, r, c, centre, toward_x, toward_y, lean, slope, radius, cup_height, mm, ceiling)
+            clear = _is_clear(
+                head,
+                shaft,
+                r,
+                c,
+                centre,
+                toward_x,
+                toward_y,
+                lean,
+                slope,
+                radius,
+                cup_height,
+                mm,
+                ceiling,
+            )
             if clear or full == 0:
                 break
         if masked and (not clear or slope - lean > max_tilt + 0.15):
@@ -142,6 +238,8 @@ def _fit(
         f[12], f[13], f[14] = min(unseen / 4, 3), min(other / 4, 3), rim_other / 8
         f[15], f[16] = colour, min(broken / 3, 3)
         f[17] = min(max(radius + 3 - inside[r - pad, c - pad] * mm, 0) / 6, 3)
+        f[18] = min(_curvature(height, r, c, ring) * (radius / mm) ** 2 / conforms, 4)
+        f[19] = min(_curvature(height, r, c, rim) * (radius / mm) ** 2 / conforms, 4)
         motion[n, 2] = centre
         motion[n, 4], motion[n, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
         kept[n] = i

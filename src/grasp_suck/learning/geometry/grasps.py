@@ -7,23 +7,43 @@ from numba import njit
 
 from grasp_suck.arrays import Array
 from grasp_suck.config import Gripper
-from grasp_suck.learning.geometry.scene import COLUMN, NO_LOWER, ROW, Scene
+from grasp_suck.learning.geometry.bodies import COLUMN, ROW
+from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 
 FEATURES = (
     "depth", "shallow", "width", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
     "blunt", "blunt_least", "gaps", "other_body", "across_centre", "along_centre", "unseen",
     "near_miss", "level", "touch", "tilt", "ridge", "to_floor", "wedge", "end",
-    "on_self", "touches_other",
+    "on_self", "touches_other", "tight",
 )  # fmt: skip
 BIAS = 2.6
 WEIGHTS = {
-    "depth": 0.7, "shallow": -1.5, "narrow": -1.0, "shift": -0.2, "off_middle": -0.3, "skew": -0.6, "wedge": -1.2, "end": -0.5,
-    "on_self": -0.8, "touches_other": -0.4, "fragment": -0.5, "under_body_top": -0.4, "tilt": -0.3,
-   
-    "skew_least": -0.5, "taper": -1.0, "gaps": -0.5, "other_body": -1.0, "across_centre": -0.9,
-    "unseen": -0.3, "near_miss": -0.5, "touch": -0.6, "covered": -0.9, "under_top": -0.2,
-    "failed_here": -2.5, "failed_on_body": -1.0,
-}  # fmt: skip
+    "depth": 0.7,
+    "shallow": -1.5,
+    "narrow": -1.0,
+    "shift": -0.2,
+    "off_middle": -0.3,
+    "skew": -0.6,
+    "wedge": -1.2,
+    "end": -0.5,
+    "on_self": -0.8, "tight": -0.4,
+    "touches_other": -0.4,
+    "fragment": -0.5,
+    "under_body_top": -0.4,
+    "tilt": -0.3,
+    "skew_least": -0.5,
+    "taper": -1.0,
+    "gaps": -0.5,
+    "other_body": -1.0,
+    "across_centre": -0.9,
+    "unseen": -0.3,
+    "near_miss": -0.5,
+    "touch": -0.6,
+    "covered": -0.9,
+    "under_top": -0.2,
+    "failed_here": -2.5,
+    "failed_on_body": -1.0,
+}
 SIDE_CLEARANCE = 2.0
 FLOOR_CLEARANCE = 1.5
 MIN_DEPTH = 3.0
@@ -47,7 +67,9 @@ def grasp_actions(
 @njit(cache=True, inline="always")
 def _at(image: Array, r: int, c: int, ux: float, uy: float, along: float, across: float) -> float:
     """The pixel at an offset in the gripper's frame. (ux, uy) is one mm along the closing line."""
-    return image[np.uint32(r + 0.5 + along * uy + across * ux), np.uint32(c + 0.5 + along * ux - across * uy)]
+    return image[
+        np.uint32(r + 0.5 + along * uy + across * ux), np.uint32(c + 0.5 + along * ux - across * uy)
+    ]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -55,7 +77,10 @@ def _contact(
     height: Array, r: int, c: int, ux: float, uy: float, start: float, end: float, across: float,
     level: float, mm: float,
 ) -> float:  # fmt: skip
-    """Where a finger moving from `start` to `end` first meets `level`. Past `end` if it never does."""
+    """Where a finger moving from `start` to `end` first meets `level`.
+
+    Past `end` if it never does.
+    """
     step = mm if end > start else -mm
     for k in range(int(abs(end - start) / mm) + 1):
         if _at(height, r, c, ux, uy, start + k * step, across) > level:
@@ -65,13 +90,27 @@ def _contact(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _close(
-    height: Array, under: Array, unknown: Array, body: Array, bodies: Array, pixels: Array, pad: int,
-    yaw: float, mm: float, opening: float, thickness: float, width: float, finger_length: float,
+    height: Array,
+    under: Array,
+    unknown: Array,
+    body: Array,
+    bodies: Array,
+    pixels: Array,
+    pad: int,
+    yaw: float,
+    mm: float,
+    opening: float,
+    thickness: float,
+    width: float,
+    finger_length: float,
     masked: bool,
-) -> tuple[Array, Array, Array]:  # fmt: skip
+) -> tuple[Array, Array, Array]:
     """`under` is the highest point under a finger centred on each pixel."""
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 26), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = (
+        np.empty((len(pixels), 27), np.float32),
+        np.zeros((len(pixels), 8), np.float32),
+    )
     ux, uy, arm, n = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2, 0
     for i in range(len(pixels)):
         r, c = pixels[i]
@@ -81,7 +120,9 @@ def _close(
         best, shift, tip = -1e9, 0.0, 0.0
         for k in range(13):
             offset = (k + 1) // 2 * (1 if k % 2 else -1) * opening / 15
-            z = max(_at(under, r, c, ux, uy, offset - arm, 0), _at(under, r, c, ux, uy, offset + arm, 0))
+            z = max(
+                _at(under, r, c, ux, uy, offset - arm, 0), _at(under, r, c, ux, uy, offset + arm, 0)
+            )
             z = max(z + FLOOR_CLEARANCE, top - MAX_DEPTH, NO_LOWER)
             merit = min(top - z, ENOUGH_DEPTH) - 0.15 * abs(offset)
             if merit > best:
@@ -98,14 +139,21 @@ def _close(
         left = _contact(height, r, c, ux, uy, low, 0, 0, level, mm)
         right = _contact(height, r, c, ux, uy, high, 0, 0, level, mm)
         middle, span = (left + right) / 2, max(right - left, 0) + mm
-        if masked and abs(middle) > max(0.3 * span, 8) and _at(body, r, c, ux, uy, middle, 0) == body[r, c]:
+        if (
+            masked
+            and abs(middle) > max(0.3 * span, 8)
+            and _at(body, r, c, ux, uy, middle, 0) == body[r, c]
+        ):
             continue  # The pixel at the middle of this body gives the same grasp.
         edge = 0.45 * width
         left_a = _contact(height, r, c, ux, uy, low, high, edge, level, mm)
         left_b = _contact(height, r, c, ux, uy, low, high, -edge, level, mm)
         right_a = _contact(height, r, c, ux, uy, high, low, edge, level, mm)
         right_b = _contact(height, r, c, ux, uy, high, low, -edge, level, mm)
-        skew_left, skew_right = abs(left_a - left_b) / (2 * edge), abs(right_a - right_b) / (2 * edge)
+        skew_left, skew_right = (
+            abs(left_a - left_b) / (2 * edge),
+            abs(right_a - right_b) / (2 * edge),
+        )
         upper = min(level + 10, (level + top) / 2)
         inset_left = _contact(height, r, c, ux, uy, left, 0, 0, upper, mm) - left
         inset_right = right - _contact(height, r, c, ux, uy, right, 0, 0, upper, mm)
@@ -118,11 +166,16 @@ def _close(
             label = _at(body, r, c, ux, uy, along, 0)
             other += label != 0 and label != body[r, c]
         for across in (-edge, 0.0, edge):
-            unseen += _at(unknown, r, c, ux, uy, shift - arm, across) + _at(unknown, r, c, ux, uy, shift + arm, across)
+            unseen += _at(unknown, r, c, ux, uy, shift - arm, across) + _at(
+                unknown, r, c, ux, uy, shift + arm, across
+            )
         beside = -1e3
         for along in (-arm - 3, 3 - arm, arm - 3, arm + 3):
             beside = max(beside, _at(under, r, c, ux, uy, shift + along, 0))
-        ahead, behind = _at(height, r, c, ux, uy, middle, 15), _at(height, r, c, ux, uy, middle, -15)
+        ahead, behind = (
+            _at(height, r, c, ux, uy, middle, 15),
+            _at(height, r, c, ux, uy, middle, -15),
+        )
         to_row, to_column = bodies[body[r, c], ROW] + pad - r, bodies[body[r, c], COLUMN] + pad - c
 
         f = features[n]
@@ -146,10 +199,16 @@ def _close(
         f[22] = min(max(abs((right_a - left_a) - (right_b - left_b)) / (4 * edge) - 0.15, 0) * 3, 3)
         f[23] = (left_a > right_a) + (left_b > right_b) + (ahead < level) / 2 + (behind < level) / 2
         f[24] = f[25] = 0
+        f[26] = min(max(10 - min(left - low, high - right), 0) / 5, 2)
         for side, contact in ((-1, left + mm), (1, right - mm)):
             f[24] += _at(body, r, c, ux, uy, shift + side * arm, 0) == body[r, c]
             f[25] += _at(body, r, c, ux, uy, contact, 0) != body[r, c]
-        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = shift * ux * mm, shift * uy * mm, tip, yaw
+        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = (
+            shift * ux * mm,
+            shift * uy * mm,
+            tip,
+            yaw,
+        )
         kept[n] = i
         n += 1
     return kept[:n], features[:n], motion[:n]

@@ -7,7 +7,8 @@ from numba import njit
 
 from grasp_suck.arrays import Array
 from grasp_suck.config import Cup, Tool
-from grasp_suck.learning.geometry.scene import COLUMN, COLUMN0, COLUMN1, NO_LOWER, ROW, ROW0, ROW1, Scene
+from grasp_suck.learning.geometry.bodies import COLUMN, COLUMN0, COLUMN1, ROW, ROW0, ROW1
+from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 
 DIRECTIONS = 8
 FEATURES = ("drag", "stroke", "freed", "crowded", "off_line", "bite", "grip", "slope", "cornered")
@@ -52,12 +53,26 @@ def _wall_gaps(body: Array, rows: int, columns: int, dy: float, dx: float) -> tu
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _push(
-    height: Array, lowest: Array, label: Array, bodies: Array, pixels: Array, pad: int, heading: float,
-    mm: float, distance: float, half: float, palm: float, fingers: float, masked: bool,
-) -> tuple[Array, Array, Array]:  # fmt: skip
+    height: Array,
+    lowest: Array,
+    label: Array,
+    bodies: Array,
+    pixels: Array,
+    pad: int,
+    heading: float,
+    mm: float,
+    distance: float,
+    half: float,
+    palm: float,
+    fingers: float,
+    masked: bool,
+) -> tuple[Array, Array, Array]:
     """`lowest` is how far down the tip can go at each pixel, for each way of turning the tool."""
     kept = np.empty(len(pixels), np.int64)
-    features, motion = np.empty((len(pixels), 9), np.float32), np.zeros((len(pixels), 8), np.float32)
+    features, motion = (
+        np.empty((len(pixels), 9), np.float32),
+        np.zeros((len(pixels), 8), np.float32),
+    )
     rows, columns = height.shape[0] - 2 * pad, height.shape[1] - 2 * pad
     ux, uy, n = math.cos(heading), math.sin(heading), 0
     for i in range(len(pixels)):
@@ -66,7 +81,10 @@ def _push(
 
         # A real arm does not stop on force, so nothing may be squeezed against the far wall.
         room = distance
-        for u, first, last, size in ((ux, body[COLUMN0], body[COLUMN1], columns), (uy, body[ROW0], body[ROW1], rows)):
+        for u, first, last, size in (
+            (ux, body[COLUMN0], body[COLUMN1], columns),
+            (uy, body[ROW0], body[ROW1], rows),
+        ):
             if abs(u) > 0.1:
                 room = min(room, (size - 1 - last if u > 0 else first) * mm / abs(u) - 5)
         crowded = 0.0
@@ -101,11 +119,17 @@ def _push(
         reach_x = reach_y = half
         if tip + fingers < height[0, 0]:
             reach_x, reach_y = (palm, half) if turn == 0 else (half, palm)
-        for u, at, size, reach in ((ux, start_c - pad, columns, reach_x), (uy, start_r - pad, rows, reach_y)):
+        for u, at, size, reach in (
+            (ux, start_c - pad, columns, reach_x),
+            (uy, start_r - pad, rows, reach_y),
+        ):
             if abs(u) > 0.1:
                 stroke = min(stroke, ((size - 1 - at if u > 0 else at) * mm - reach) / abs(u))
         moved = stroke - max(back - half, 0)
-        to_row, to_column = min(start_r - pad, rows - 1 - start_r + pad), min(start_c - pad, columns - 1 - start_c + pad)
+        to_row, to_column = (
+            min(start_r - pad, rows - 1 - start_r + pad),
+            min(start_c - pad, columns - 1 - start_c + pad),
+        )
         inside = to_row * mm >= reach_y - CLEARANCE and to_column * mm >= reach_x - CLEARANCE
         if masked and (moved < MIN_STROKE or not inside):
             continue
@@ -115,13 +139,27 @@ def _push(
         enough = 25 / mm
         f = features[n]
         f[0], f[1] = not found, moved / 50
-        f[2] = (min(after[0], enough) + min(after[1], enough) - min(before[0], enough) - min(before[1], enough)) / enough
+        f[2] = (
+            min(after[0], enough)
+            + min(after[1], enough)
+            - min(before[0], enough)
+            - min(before[1], enough)
+        ) / enough
         f[3] = min(crowded / 150, 3)
         f[4] = min(abs((body[ROW] + pad - r) * ux - (body[COLUMN] + pad - c) * uy) * mm / 25, 3)
         f[5], f[6] = (top - tip) / 20, fingers > 0
-        f[7] = min((abs(height[r + 1, c] - height[r - 1, c]) + abs(height[r, c + 1] - height[r, c - 1])) / (2 * mm), 2)
+        f[7] = min(
+            (abs(height[r + 1, c] - height[r - 1, c]) + abs(height[r, c + 1] - height[r, c - 1]))
+            / (2 * mm),
+            2,
+        )
         f[8] = 2 - (min(before[0], enough) + min(before[1], enough)) / enough
-        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = -back * ux, -back * uy, tip, turn * math.pi / 2
+        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = (
+            -back * ux,
+            -back * uy,
+            tip,
+            turn * math.pi / 2,
+        )
         motion[n, 6], motion[n, 7] = stroke * ux, stroke * uy
         kept[n] = i
         n += 1

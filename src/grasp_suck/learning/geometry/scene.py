@@ -12,12 +12,23 @@ import numpy as np
 from numba import njit
 
 from grasp_suck.arrays import Array
+from grasp_suck.learning.geometry.bodies import (
+    AREA,
+    COLUMN,
+    COVERED,
+    GRAIN,
+    LENGTH,
+    ROW,
+    THICKNESS,
+    TOP,
+    WIDTH,
+    find_bodies,
+    measure_bodies,
+)
 from grasp_suck.perception.foreground import nearest_known
 from grasp_suck.perception.heightmap import Heightmap
 
-CREASE = 1.6  # How far a pixel lies under its blurred surroundings at a step or a valley.
 MIN_GAP = 4  # Pixels.
-MIN_CORE = 6  # Pixels.
 NO_LOWER = -3.0  # The lowest that a tip may go.
 
 
@@ -54,7 +65,11 @@ class Scene:
         objects = heightmap.objects
         # Bare floor is smoothed hard, or its noise would keep the fingers off it.
         floor = cv2.medianBlur(raw, 5)
-        smooth = np.where(~objects & (abs(raw - floor) < 5), cv2.blur(floor, (3, 3)).clip(floor - 2, floor + 2), smooth)
+        smooth = np.where(
+            ~objects & (abs(raw - floor) < 5),
+            cv2.blur(floor, (3, 3)).clip(floor - 2, floor + 2),
+            smooth,
+        )
         self.raw, self.height = self._padded(raw, self.wall), self._padded(smooth, self.wall)
         # A lone unseen cell just fell between the camera's pixels. A run of them is a real gap.
         unseen = np.isnan(heightmap.height)
@@ -63,19 +78,13 @@ class Scene:
         self.unknown = self._padded(gaps.astype(np.float32), 0)
         self._inner = smooth
 
-        crease = smooth - cv2.GaussianBlur(smooth, (5, 5), 1.2) < -CREASE
-        solid = objects.reshape(-1)[nearest] & ~gaps
-        count, cores = cv2.connectedComponents((solid & ~crease).view(np.uint8), connectivity=4)
-        cores[(np.bincount(cores.ravel()) < MIN_CORE)[cores]] = 0
-        grown = _grow(cores, smooth, solid)
-        _, rest = cv2.connectedComponents((solid & (grown == 0)).view(np.uint8))
-        self.labels = np.where(rest > 0, rest + count - 1, grown).astype(np.int32)
+        self.labels = find_bodies(smooth, color, objects.reshape(-1)[nearest] & ~gaps)
         self.body = self._padded(self.labels, 0)
 
         grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY).astype(np.float32)
         contrast = np.minimum(abs(grey - cv2.medianBlur(grey, 3)) / (grey + 10), 0.05) * 50
         self.contrast = self._padded(contrast, 0)
-        self.bodies = _measure_bodies(self.labels, smooth, contrast, self.mm)
+        self.bodies = measure_bodies(self.labels, smooth, contrast, self.mm)
         relief = np.clip(128 + 6 * (smooth - cv2.GaussianBlur(smooth, (0, 0), 4)), 0, 255)
         self.image = np.dstack([color, relief.astype(np.uint8)])  # What the DenseNet sees.
         self._grown: dict[tuple[float, ...], Array] = {}
@@ -97,8 +106,15 @@ class Scene:
         if key not in self._grown:
             radius = int(math.hypot(half_length, half_width) / self.mm)
             y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] * self.mm
-            along, across = x * math.cos(yaw) + y * math.sin(yaw), y * math.cos(yaw) - x * math.sin(yaw)
-            kernel = (abs(along) <= half_length) & (abs(across) <= half_width) if half_width else np.hypot(x, y) <= half_length
+            along, across = (
+                x * math.cos(yaw) + y * math.sin(yaw),
+                y * math.cos(yaw) - x * math.sin(yaw),
+            )
+            kernel = (
+                (abs(along) <= half_length) & (abs(across) <= half_width)
+                if half_width
+                else np.hypot(x, y) <= half_length
+            )
             self._grown[key] = cv2.dilate(self.height, kernel.view(np.uint8))
         return self._grown[key]
 
@@ -107,7 +123,9 @@ class Scene:
         """Pixels from each one to the rim of its body."""
         cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
         rims = cv2.morphologyEx(self.labels.astype(np.float32), cv2.MORPH_GRADIENT, cross)
-        return cv2.distanceTransform(np.pad(rims == 0, 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1].copy()
+        return cv2.distanceTransform(np.pad(rims == 0, 1).view(np.uint8), cv2.DIST_L2, 5)[
+            1:-1, 1:-1
+        ].copy()
 
     @cached_property
     def surroundings(self) -> Array:
@@ -119,8 +137,6 @@ class Scene:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])
 
 
-# Columns of Scene.bodies. Centres and extents are in pixels, the rest in mm.
-AREA, ROW, COLUMN, TOP, THICKNESS, COVERED, GRAIN, LENGTH, WIDTH, ROW0, ROW1, COLUMN0, COLUMN1 = range(13)
 SURROUNDINGS = (
     "off_centre", "size", "height", "under_top", "thickness", "covered", "grain", "length", "width",
     "to_edge", "to_wall", "prominence", "lever", "under_body_top", "fragment", "off_ridge",
@@ -128,70 +144,9 @@ SURROUNDINGS = (
 
 
 @njit(cache=True, nogil=True)
-def _grow(labels: Array, height: Array, solid: Array) -> Array:
-    """Gives each crease pixel to the neighbouring body that is closest in height."""
-    rows, columns = labels.shape
-    for _ in range(3):
-        grown = labels.copy()
-        for r in range(rows):
-            for c in range(columns):
-                if labels[r, c] or not solid[r, c]:
-                    continue
-                best = 15.0
-                for y in range(max(r - 1, 0), min(r + 2, rows)):
-                    for x in range(max(c - 1, 0), min(c + 2, columns)):
-                        if labels[y, x] and abs(height[y, x] - height[r, c]) < best:
-                            best, grown[r, c] = abs(height[y, x] - height[r, c]), labels[y, x]
-        labels = grown
-    return labels
-
-
-@njit(cache=True, nogil=True)
-def _measure_bodies(labels: Array, height: Array, contrast: Array, mm: float) -> Array:
-    rows, columns = labels.shape
-    table = np.zeros((labels.max() + 1, 13))
-    sums = np.zeros((len(table), 6))  # Second moments, height, rim pixels, and the drop at the rim.
-    table[:, ROW0], table[:, COLUMN0], table[:, TOP] = rows, columns, -1e3
-    for r in range(rows):
-        for c in range(columns):
-            label, z = labels[r, c], height[r, c]
-            if label == 0:
-                continue
-            body, total = table[label], sums[label]
-            body[AREA] += 1
-            body[ROW] += r
-            body[COLUMN] += c
-            body[GRAIN] += contrast[r, c]
-            body[TOP] = max(body[TOP], z)
-            body[ROW0], body[ROW1] = min(body[ROW0], r), max(body[ROW1], r)
-            body[COLUMN0], body[COLUMN1] = min(body[COLUMN0], c), max(body[COLUMN1], c)
-            total[0] += r * r
-            total[1] += c * c
-            total[2] += r * c
-            for dr, dc in ((0, 3), (3, 0), (0, -3), (-3, 0)):
-                y, x = min(max(r + dr, 0), rows - 1), min(max(c + dc, 0), columns - 1)
-                if labels[y, x] != label:
-                    total[4] += 1
-                    total[5] += max(z - height[y, x], 0)
-                    body[COVERED] += height[y, x] > z + 4
-    for label in range(1, len(table)):
-        body, total = table[label], sums[label]
-        count = max(body[AREA], 1)
-        body[ROW] /= count
-        body[COLUMN] /= count
-        body[GRAIN] /= count
-        body[AREA] = count * mm * mm
-        body[COVERED] /= max(total[4], 1)
-        body[THICKNESS] = total[5] / max(total[4], 1)
-        yy, xx = total[0] / count - body[ROW] ** 2, total[1] / count - body[COLUMN] ** 2
-        split = math.hypot((yy - xx) / 2, total[2] / count - body[ROW] * body[COLUMN])
-        body[LENGTH] = mm * math.sqrt(12 * max((yy + xx) / 2 + split, 0))
-        body[WIDTH] = mm * math.sqrt(12 * max((yy + xx) / 2 - split, 0))
-    return table
-
-
-@njit(cache=True, nogil=True)
-def _surroundings(labels: Array, bodies: Array, height: Array, inside: Array, local: Array, mm: float) -> Array:
+def _surroundings(
+    labels: Array, bodies: Array, height: Array, inside: Array, local: Array, mm: float
+) -> Array:
     rows, columns = labels.shape
     out = np.zeros((rows, columns, 16), np.float32)
     top, widest = bodies[:, TOP].max(), np.zeros(len(bodies))
@@ -223,7 +178,9 @@ def _surroundings(labels: Array, bodies: Array, height: Array, inside: Array, lo
     return out
 
 
-def hand_score(features: Array, names: tuple[str, ...], bias: float, weights: dict[str, float]) -> Array:
+def hand_score(
+    features: Array, names: tuple[str, ...], bias: float, weights: dict[str, float]
+) -> Array:
     vector = np.zeros(features.shape[1], np.float32)
     vector[[names.index(name) for name in weights]] = list(weights.values())
     return np.einsum("nf,f->n", features, vector) + np.float32(bias)

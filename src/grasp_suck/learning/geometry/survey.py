@@ -9,7 +9,8 @@ from grasp_suck.actions import EVERY_TOOL, PUSH, Action, Primitive, Situation
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Cup, Gripper
 from grasp_suck.learning.geometry import cups, grasps, pushes
-from grasp_suck.learning.geometry.scene import AREA, SURROUNDINGS, Options, Scene, hand_score
+from grasp_suck.learning.geometry.bodies import AREA
+from grasp_suck.learning.geometry.scene import SURROUNDINGS, Options, Scene, hand_score
 
 HISTORY = ("failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed")
 WHOLE_BIN = ("clutter", "last_body", "few_bodies", "pushes", "setbacks")
@@ -32,18 +33,24 @@ def head_kinds(config: Config) -> dict[str, str]:
 class Survey:
     def __init__(self, situation: Situation, config: Config) -> None:
         self.situation, self._config = situation, config
-        widest = max(t.span if isinstance(t, Gripper) else t.diameter for t in config.tools.values())
+        widest = max(
+            t.span if isinstance(t, Gripper) else t.diameter for t in config.tools.values()
+        )
         self.scene = _scene(situation.heightmap, max(widest, 0.08))
         self._kinds = head_kinds(config)
         # A push never changes tool, unless there is none that we know.
-        self.pusher = situation.mounted if situation.mounted in config.tools else next(iter(config.tools))
+        self.pusher = (
+            situation.mounted if situation.mounted in config.tools else next(iter(config.tools))
+        )
 
     def options(self) -> dict[str, Options]:
         found = {}
         for head, kind in self._kinds.items():
             if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
                 continue
-            options = self._collect(head, self.scene.pixels(STRIDES[kind]), self.headings(head), True)
+            options = self._collect(
+                head, self.scene.pixels(STRIDES[kind]), self.headings(head), True
+            )
             if len(options):
                 found[head] = options
         return found
@@ -83,7 +90,9 @@ class Survey:
         tool, scene = self._config.tools[self.pusher if head == PUSH else head], self.scene
         if head == PUSH:
             distance = self._config.policy.push_distance
-            found = [pushes.push_actions(scene, tool, pixels, h, distance, masked) for h in headings]
+            found = [
+                pushes.push_actions(scene, tool, pixels, h, distance, masked) for h in headings
+            ]
         elif isinstance(tool, Cup):
             found = [cups.cup_actions(scene, tool, pixels, masked)]
         else:
@@ -92,7 +101,9 @@ class Survey:
         turns = np.repeat(np.arange(len(found)), [len(each[0]) for each in found])
         rows, columns = pixels[kept].T
         whole = np.broadcast_to(self._whole_bin, (len(pixels), len(WHOLE_BIN)))
-        shared = np.hstack([scene.surroundings[tuple(pixels.T)], self._history(head, pixels), whole])
+        shared = np.hstack(
+            [scene.surroundings[tuple(pixels.T)], self._history(head, pixels), whole]
+        )
         features = np.hstack([own, shared[kept]])
         kind = self._kinds[head]
         prior = hand_score(features, feature_names(kind), KINDS[kind].BIAS, KINDS[kind].WEIGHTS)
@@ -101,10 +112,16 @@ class Survey:
     @cached_property
     def _whole_bin(self) -> Array:
         areas, situation = self.scene.bodies[:, AREA], self.situation
-        return np.array([
-            min(math.sqrt(areas.sum()) / 200, 1.5), math.exp((areas.max() - areas.sum()) / 1000),
-            1 / max((areas > 600).sum(), 1), min(situation.pushes / 3, 2), min(len(situation.setbacks) / 4, 2),
-        ], np.float32)  # fmt: skip
+        return np.array(
+            [
+                min(math.sqrt(areas.sum()) / 200, 1.5),
+                math.exp((areas.max() - areas.sum()) / 1000),
+                1 / max((areas > 600).sum(), 1),
+                min(situation.pushes / 3, 2),
+                min(len(situation.setbacks) / 4, 2),
+            ],
+            np.float32,
+        )
 
     def _history(self, head: str, pixels: Array) -> Array:
         """Damping: what has already failed here, while the spot looks the same."""
@@ -120,5 +137,7 @@ class Survey:
             elif setback.head == PUSH:
                 history[:, 4] += same_body
             else:
-                history[:, 2 if self._kinds.get(setback.head) == self._kinds[head] else 3] += same_body
+                history[:, 2 if self._kinds.get(setback.head) == self._kinds[head] else 3] += (
+                    same_body
+                )
         return np.minimum(history, 4)

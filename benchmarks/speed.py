@@ -1,0 +1,289 @@
+"""Times every path at the usual size and at ten times that, beside the references."""
+
+import argparse
+import json
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rosgraph
+import rospy
+import timm
+import torch
+from launching import GRASP_SUCK, launched, node, wait_for
+from PIL import Image
+
+from grasp_suck import srv
+from grasp_suck.actions import Situation
+from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.learning.models import load_model
+from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.learning.policy import Policy
+from grasp_suck.perception.heightmap import Heightmap
+from grasp_suck.perception.projection import make_heightmap
+from grasp_suck.ros.messages import from_situation
+from grasp_suck.runs.export import export
+from grasp_suck.runs.folder import DATABASE, Run, RunWriter
+from grasp_suck.runs.summary import summarize
+from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
+from grasp_suck_sim.training import train
+
+CONFIG = simulation_defaults()
+LOOPBACK_ONLY = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
+
+
+def timed(work: Callable[[], Any], repeats: int = 1, warm: bool = False) -> float:
+    """The median, in seconds."""
+    seconds = []
+    for _ in range(repeats + warm):
+        began = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds[warm:])
+
+
+def show(name: str, *seconds: float) -> None:
+    cells = [f"{1000 * s:.3g} ms" if s < 1 else f"{s:.3g} s" for s in seconds]
+    print(
+        f"| {name} | {' | '.join(cells)} |"
+        + (f" {seconds[1] / seconds[0]:.1f} |" if seconds[1:] else " | |"),
+        flush=True,
+    )
+
+
+def command(*words: Any, repeats: int = 1) -> float:
+    return timed(
+        lambda: subprocess.run([*GRASP_SUCK, *map(str, words)], check=True, capture_output=True),
+        repeats,
+    )
+
+
+def references() -> tuple[float, float]:
+    """A decision is 12 DenseNet-121 passes at 640 x 640; a transition 14, and 2 with gradients."""
+    trunk, image = timm.create_model("densenet121").features.eval(), torch.rand(1, 3, 640, 640)
+    with torch.no_grad():
+        forward = timed(lambda: trunk(image), 5, warm=True)
+    return 12 * forward, 14 * forward + 2 * timed(
+        lambda: trunk(image).sum().backward(), 2, warm=True
+    )
+
+
+def full_bins(count: int) -> list[Situation]:
+    simulation, situations = Simulation(CONFIG.changed({"sim": {"objects": "novel"}})), []
+    for number in range(count):
+        simulation.refill(bin_seed(Purpose.EVALUATION, 7, number))
+        situations.append(Situation(simulation.cell().observe(), "gripper"))
+    return situations
+
+
+def tenfold(situation: Situation) -> Situation:
+    """Ten bins' worth of workspace and objects."""
+    old, space = situation.heightmap, situation.heightmap.workspace
+    spans = {
+        "x": (space.x[0], space.x[0] + 5 * np.ptp(space.x)),
+        "y": (space.y[0], space.y[0] + 2 * np.ptp(space.y)),
+    }
+    planes = (
+        np.tile(old.color, (2, 5, 1)),
+        np.tile(old.height, (2, 5)),
+        np.tile(old.objects, (2, 5)),
+    )
+    return Situation(Heightmap(*planes, space.model_copy(update=spans)), situation.mounted)
+
+
+def over(situations: list[Any], decide: Callable[[Any], Any]) -> float:
+    decide(situations[-1])
+    return statistics.median(timed(lambda each=each: decide(each)) for each in situations[:-1])
+
+
+def lengthened(source: Path, path: Path, attempts: int) -> Path:
+    """A run of that many attempts, which repeat the source's."""
+    subprocess.run(["cp", "-r", source, path], check=True)
+    with sqlite3.connect(path / DATABASE) as database:
+        columns = ", ".join(
+            row[1] for row in database.execute("PRAGMA table_info(attempts)").fetchall()[2:]
+        )
+        while (count := database.execute("SELECT count(*) FROM attempts").fetchone()[0]) < attempts:
+            database.execute(
+                f"INSERT INTO attempts SELECT NULL, hex(randomblob(16)), {columns} FROM "
+                "attempts LIMIT ?",
+                (attempts - count,),
+            )
+    database.close()
+    return path
+
+
+def update(path: Path) -> float:
+    """Per transition, with the target refresh and the making of samples that are not cached."""
+    with RunWriter(path, CONFIG) as run:
+        learner = OnlineAgent(run, CONFIG, None, 0).learner
+        return (
+            timed(lambda: [learner.update() for _ in range(20)], warm=True)
+            / 20
+            / CONFIG.learning.batch_size
+        )
+
+
+def frames(folder: Path) -> None:
+    heightmaps, predictions = [], []
+    for size in ((1280, 720), (4048, 2277)):
+        simulation = Simulation(CONFIG.changed({"sim": {"image": size}}))
+        simulation.refill(0)
+        frame = simulation.capture()
+        heightmaps.append(
+            timed(lambda frame=frame: make_heightmap(frame, CONFIG.workspace), 20, warm=True)
+        )
+        Image.fromarray(frame.color).save(folder / "c.png", compress_level=1)
+        np.save(folder / "d.npy", frame.depth)
+        np.savetxt(folder / "k.txt", frame.intrinsics.matrix)
+        np.savetxt(folder / "p.txt", frame.T_base_camera)
+        (folder / "c.yaml").write_text("camera: {intrinsics: k.txt, pose: p.txt}")
+        predictions.append(
+            command(
+                "predict",
+                "--color",
+                folder / "c.png",
+                "--depth",
+                folder / "d.npy",
+                "--config",
+                folder / "c.yaml",
+            )
+        )
+    show("1280x720 frame to heightmap, Python", *heightmaps)
+    show("`predict` on it, command line", *predictions)
+
+
+def physics_step(config: Config) -> float:
+    simulation = Simulation(config)
+    simulation.refill(0)
+    return timed(simulation.world.step, 200)
+
+
+def stored_runs(folder: Path) -> float:
+    with RunWriter(folder / "seed", CONFIG) as run:
+        agent = OnlineAgent(run, CONFIG, None, 0)
+        train(Simulation(CONFIG), agent, 30, 0)
+        agent.finish()
+    runs = {
+        count: lengthened(folder / "seed", folder / str(count), count)
+        for count in (100, 1000, 10_000, 100_000)
+    }
+    updates = [update(runs[count]) for count in (1000, 10_000)]
+    show("Update per transition, memory of 1,000, Python", *updates)
+
+    def resume(path: Path) -> None:
+        with RunWriter(path, CONFIG) as run:
+            OnlineAgent(run, CONFIG, None, 0)
+
+    def report(path: Path) -> None:
+        with Run(path) as run:
+            summarize(run, run.rows(), CONFIG.times)
+
+    long, short = (runs[10_000], runs[100_000]), (runs[100], runs[1000])
+    show("Resume 10,000 attempts, Python", *(timed(lambda p=p: resume(p)) for p in long))
+    show("Resume, command line", *(command("train", "--run", p, "--attempts", 1) for p in long))
+    show("Report on 10,000 attempts, Python", *(timed(lambda p=p: report(p)) for p in long))
+    show("Report, command line", *(command("report", p) for p in long))
+    show("Report with `--html`", *(command("report", p, "--html", folder / "r.html") for p in long))
+    show(
+        "Export 100 attempts, Python",
+        *(timed(lambda p=p: export(Run(p), folder / "e.h5")) for p in short),
+    )
+    show("Export, command line", *(command("export", p, folder / "e.h5") for p in short))
+    starts = []
+    for path in long:
+        with launched("sim.launch", folder / "log", run=path):
+            starts.append(
+                timed(lambda: wait_for(lambda: ": attempt" in (folder / "log").read_text()))
+            )
+    show("`sim.launch` to its first attempt, resuming, ROS", *starts)
+    return updates[0]
+
+
+def through_ros(folder: Path, sizes: list[list[Situation]]) -> None:
+    with launched(
+        "sim.launch", folder / "log", join=True, run=folder / "ros", paused="true"
+    ) as launch:
+        wait_for(rosgraph.is_master_online)
+        rospy.wait_for_service("predictor/get_run", 60)
+        predict, seconds = rospy.ServiceProxy("predictor/predict", srv.Predict), []
+        for situations in sizes:
+            seconds.append(over(situations, lambda each: predict(from_situation(each))))
+            if len(seconds) == 1:
+                megabytes = node(launch, "predictor").memory_info().rss / 1e6
+    show(f"Decision, ROS (the predictor takes {megabytes:.0f} MB)", *seconds)
+
+
+def workers(bins: int) -> None:
+    results, seconds = [], []
+    for pin, count in ((["taskset", "-c", "0"], 1), ([], 2)):
+        words = [
+            *LOOPBACK_ONLY,
+            *pin,
+            *GRASP_SUCK,
+            "evaluate",
+            "--bins",
+            str(bins),
+            "--workers",
+            str(count),
+            "--json",
+        ]
+        seconds.append(
+            timed(lambda words=words: results.append(json.loads(subprocess.check_output(words))))
+        )
+    same = all(results[0][key] == results[1][key] for key in ("attempts", "cleared", "per_tool"))
+    print(
+        f"evaluate, {bins} bins: {seconds[0]:.0f} s with one worker on one core, "
+        f"{seconds[1]:.0f} s with two: {seconds[0] / seconds[1]:.2f} times; same results: {same}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ray-bins", type=int, default=50, help="0 leaves Ray out")
+    arguments = parser.parse_args()
+    print("| Path | Usual size | Ten times | Ratio |\n|---|---|---|---|")
+    slow_decision, slow_update = references()
+    situations = full_bins(21)
+    sizes, policy = (
+        [situations, [tenfold(each) for each in situations[:4]]],
+        Policy(load_model(None, CONFIG), CONFIG),
+    )
+    decisions = [over([replace(each) for each in size], policy.act) for size in sizes]
+    show("Decision on a full bin, Python", *decisions)
+    large = {"workspace": {"x": (0.3, 1.5), "y": (-1.2, -0.04)}, "sim": {"count": 100}}
+    show("Physics step, 10 objects", physics_step(CONFIG), physics_step(CONFIG.changed(large)))
+    with tempfile.TemporaryDirectory() as name:
+        frames(Path(name))
+        per_transition = stored_runs(Path(name))
+        through_ros(Path(name), sizes)
+    show("`grasp-suck --help`", command("--help", repeats=5))
+    print(
+        f"\nDecision: {slow_decision / decisions[0]:.0f} times the reference's "
+        f"{slow_decision:.2f} s"
+    )
+    print(
+        f"Update: {slow_update / per_transition:.0f} times the reference's {slow_update:.2f} s",
+        flush=True,
+    )
+    if arguments.ray_bins:
+        workers(arguments.ray_bins)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+"""Splits the objects of a heightmap into bodies, and measures them. Heights are in mm.
+
+The map is first cut at every crease and change of colour. Pieces are then joined again wherever
+their border is, on average, no valley or step. Averaging is what keeps two bags apart when the
+crease between them fades for a pixel or two, and it lets print and wrinkles heal.
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numba import njit
+
+from grasp_suck.arrays import Array
+
+CUT_DEPTH = 0.5  # How far a pixel lies under its blurred surroundings at a crease.
+CUT_COLOR = 45.0
+BORDER = 1.8  # The mean evidence that keeps two pieces apart.
+COLOR_WEIGHT = 0.5
+MIN_CORE = 4  # Pixels.
+
+# Columns of the table of bodies. Centres and extents are in pixels, the rest in mm.
+AREA, ROW, COLUMN, TOP, THICKNESS, COVERED, GRAIN, LENGTH, WIDTH, ROW0, ROW1, COLUMN0, COLUMN1 = (
+    range(13)
+)
+
+
+def find_bodies(height: Array, color: Array, solid: Array) -> Array:
+    """A label from 1 for each `solid` pixel, and 0 elsewhere."""
+    hollow = cv2.GaussianBlur(height, (7, 7), 1.5) - height
+    shades = cv2.morphologyEx(
+        cv2.GaussianBlur(color, (5, 5), 1.2), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
+    )
+    change = np.maximum(np.maximum(shades[..., 0], shades[..., 1]), shades[..., 2]).astype(
+        np.float32
+    )
+    _, cores = cv2.connectedComponents(
+        (solid & (hollow < CUT_DEPTH) & (change < CUT_COLOR)).view(np.uint8), connectivity=4
+    )
+    cores[(np.bincount(cores.ravel()) < MIN_CORE)[cores]] = 0
+    grown = _grow(cores, height, solid)
+    _, rest = cv2.connectedComponents((solid & (grown == 0)).view(np.uint8))
+    pieces = np.where(rest > 0, rest + grown.max(), grown)
+    evidence = cv2.dilate(hollow, np.ones((3, 3), np.uint8)).clip(0, 3)
+    return _join(pieces, evidence + np.float32(COLOR_WEIGHT) * np.minimum(change / CUT_COLOR, 1))
+
+
+@njit(cache=True, nogil=True)
+def _grow(labels: Array, height: Array, solid: Array) -> Array:
+    """Gives each pixel of a cut to the neighbouring piece that is closest in height."""
+    rows, columns = labels.shape
+    for _ in range(4):
+        grown = labels.copy()
+        for r in range(rows):
+            for c in range(columns):
+                if labels[r, c] or not solid[r, c]:
+                    continue
+                best = 8.0
+                for y in range(max(r - 1, 0), min(r + 2, rows)):
+                    for x in range(max(c - 1, 0), min(c + 2, columns)):
+                        if labels[y, x] and abs(height[y, x] - height[r, c]) < best:
+                            best, grown[r, c] = abs(height[y, x] - height[r, c]), labels[y, x]
+        labels = grown
+    return labels
+
+
+@njit(cache=True, nogil=True)
+def _join(pieces: Array, evidence: Array) -> Array:
+    """Joins across ever stronger borders, pooling the borders of what is already joined."""
+    count = pieces.max() + 1
+    borders = [
+        (pieces[r, c], pieces[r + dr, c + dc], evidence[r, c] + evidence[r + dr, c + dc])
+        for dr, dc in ((0, 1), (1, 0))
+        for r in range(pieces.shape[0] - dr)
+        for c in range(pieces.shape[1] - dc)
+        if 0 != pieces[r, c] != pieces[r + dr, c + dc] != 0
+    ]
+    owner = np.arange(count)
+    for limit in (0.5, 0.65, 0.8, 0.9, 1.0, 1.0, 1.0):
+        pooled = {0: (0.0, 0)}
+        for first, second, strength in borders:
+            a, b = owner[first], owner[second]
+            if a != b:
+                key = min(a, b) * count + max(a, b)
+                total, length = pooled.get(key, (0.0, 0))
+                pooled[key] = total + strength / 2, length + 1
+        # A short border says little, so it starts from some doubt.
+        weakest = sorted(
+            [((total + 2 * BORDER) / (length + 1), key) for key, (total, length) in pooled.items()]
+        )
+        joined_to, moved = np.arange(count), np.zeros(count, np.bool_)
+        for strength, key in weakest:
+            a, b = key // count, key % count
+            if strength < limit * BORDER and not (moved[a] and moved[b]):
+                a, b = (b, a) if moved[b] else (a, b)
+                joined_to[b], moved[a], moved[b] = joined_to[a], True, True
+        owner = joined_to[owner]
+    numbers = np.cumsum(np.bincount(owner[pieces.ravel()], minlength=count)[1:] > 0)
+    labels = np.zeros(pieces.shape, np.int32)
+    for r in range(pieces.shape[0]):
+        for c in range(pieces.shape[1]):
+            if pieces[r, c]:
+                labels[r, c] = numbers[owner[pieces[r, c]] - 1]
+    return labels
+
+
+@njit(cache=True, nogil=True)
+def measure_bodies(labels: Array, height: Array, contrast: Array, mm: float) -> Array:
+    rows, columns = labels.shape
+    table = np.zeros((labels.max() + 1, 13))
+    sums = np.zeros((len(table), 6))  # Second moments, height, rim pixels, and the drop at the rim.
+    table[:, ROW0], table[:, COLUMN0], table[:, TOP] = rows, columns, -1e3
+    for r in range(rows):
+        for c in range(columns):
+            label, z = labels[r, c], height[r, c]
+            if label == 0:
+                continue
+            body, total = table[label], sums[label]
+            body[AREA] += 1
+            body[ROW] += r
+            body[COLUMN] += c
+            body[GRAIN] += contrast[r, c]
+            body[TOP] = max(body[TOP], z)
+            body[ROW0], body[ROW1] = min(body[ROW0], r), max(body[ROW1], r)
+            body[COLUMN0], body[COLUMN1] = min(body[COLUMN0], c), max(body[COLUMN1], c)
+            total[0] += r * r
+            total[1] += c * c
+            total[2] += r * c
+            for dr, dc in ((0, 3), (3, 0), (0, -3), (-3, 0)):
+                y, x = min(max(r + dr, 0), rows - 1), min(max(c + dc, 0), columns - 1)
+                if labels[y, x] != label:
+                    total[4] += 1
+                    total[5] += max(z - height[y, x], 0)
+                    body[COVERED] += height[y, x] > z + 4
+    for label in range(1, len(table)):
+        body, total = table[label], sums[label]
+        count = max(body[AREA], 1)
+        body[ROW] /= count
+        body[COLUMN] /= count
+        body[GRAIN] /= count
+        body[AREA] = count * mm * mm
+        body[COVERED] /= max(total[4], 1)
+        body[THICKNESS] = total[5] / max(total[4], 1)
+        yy, xx = total[0] / count - body[ROW] ** 2, total[1] / count - body[COLUMN] ** 2
+        split = math.hypot((yy - xx) / 2, total[2] / count - body[ROW] * body[COLUMN])
+        body[LENGTH] = mm * math.sqrt(12 * max((yy + xx) / 2 + split, 0))
+        body[WIDTH] = mm * math.sqrt(12 * max((yy + xx) / 2 - split, 0))
+    return table
