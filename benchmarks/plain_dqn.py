@@ -20,7 +20,6 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import simulation_defaults
 from grasp_suck.learning.memory import Entry, Memory
 from grasp_suck.learning.policy import exploration_rate
-from grasp_suck.loop import run_episode
 from grasp_suck_sim.evaluation import run_bins, summarize
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
@@ -162,7 +161,7 @@ def main() -> None:
     agent, simulation = PlainAgent(arguments.seed), Simulation(CONFIG)
     while (done := len(agent.attempts)) < arguments.attempts:
         simulation.refill(bin_seed(Purpose.TRAINING, arguments.seed, done))
-        run_episode(simulation.cell(), agent, [], min(20, arguments.attempts - done))
+        simulation.work_bin(agent, [], min(20, arguments.attempts - done))
     agent.learning = False
     novel = Simulation(CONFIG.changed({"sim": {"objects": "novel"}}))
     print(

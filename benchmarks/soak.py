@@ -27,14 +27,14 @@ def main() -> None:
     samples = []
     with launched(
         "sim.launch",
-        folder / "log",
+        folder / "output",
         run=folder / "run",
         config=folder / "config.yaml",
         attempts=arguments.attempts,
     ) as launch:
         while launch.poll() is None:
             time.sleep(2)
-            numbers = re.findall(r"attempt (\d+) ", (folder / "log").read_text()[-2000:])
+            numbers = re.findall(r"attempt (\d+) ", (folder / "output").read_text()[-2000:])
             try:
                 samples.append(
                     [

@@ -207,9 +207,9 @@ def stored_runs(folder: Path) -> float:
     show("Export, command line", *(command("export", p, folder / "e.h5") for p in short))
     starts = []
     for path in long:
-        with launched("sim.launch", folder / "log", run=path):
+        with launched("sim.launch", folder / "output", run=path):
             starts.append(
-                timed(lambda: wait_for(lambda: ": attempt" in (folder / "log").read_text()))
+                timed(lambda: wait_for(lambda: ": attempt" in (folder / "output").read_text()))
             )
     show("`sim.launch` to its first attempt, resuming, ROS", *starts)
     return updates[0]
@@ -217,7 +217,7 @@ def stored_runs(folder: Path) -> float:
 
 def through_ros(folder: Path, sizes: list[list[Situation]]) -> None:
     with launched(
-        "sim.launch", folder / "log", join=True, run=folder / "ros", paused="true"
+        "sim.launch", folder / "output", join=True, run=folder / "ros", paused="true"
     ) as launch:
         wait_for(rosgraph.is_master_online)
         rospy.wait_for_service("predictor/get_run", 60)

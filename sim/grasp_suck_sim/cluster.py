@@ -1,5 +1,6 @@
 """The pick loop in Ray actors that feed one memory and one learner."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Generator, Iterator, Sequence
@@ -43,8 +44,9 @@ class Worker:
         self._policy = self._policy or policy
         vars(self._policy).update(vars(policy))
         for idle in range(MAX_IDLE_BINS):
-            if self._steps and (attempt := next(self._steps, None)):
-                return attempt
+            with contextlib.suppress(DeviceFault):  # It ends only this bin.
+                if self._steps and (attempt := next(self._steps, None)):
+                    return attempt
             self._simulation.refill(seed + idle)
             self._steps = episode_steps(
                 self._simulation.cell(), self._policy, [], 2 * policy.config.sim.count

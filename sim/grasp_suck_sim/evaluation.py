@@ -11,7 +11,7 @@ from grasp_suck.actions import PUSH, Attempt, Outcome
 from grasp_suck.config import Config, Times
 from grasp_suck.errors import InputError
 from grasp_suck.learning.baselines import HeuristicAgent, RandomAgent
-from grasp_suck.loop import Agent, Ending, Observer, run_episode
+from grasp_suck.loop import Agent, Ending, Observer
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
 
@@ -80,7 +80,7 @@ def run_bins(
             bin_seed(Purpose.EVALUATION, seed, number), tool=tools[number % len(tools)]
         )
         referee = Referee(simulation)
-        run_episode(simulation.cell(), agent, [referee, *observers], 2 * referee.result.objects)
+        simulation.work_bin(agent, [referee, *observers], 2 * referee.result.objects)
         yield referee.result
 
 

@@ -1,6 +1,8 @@
 """The simulated cell, put together."""
 
 import enum
+import logging
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,12 +11,16 @@ from grasp_suck.cell.cell import Cell
 from grasp_suck.cell.changer import MountedTool
 from grasp_suck.cell.motions import Manipulator
 from grasp_suck.config import Config
+from grasp_suck.errors import DeviceFault
+from grasp_suck.loop import Agent, Observer, run_episode
 from grasp_suck.perception.frame import Frame
 from grasp_suck_sim.arm import SimArm
 from grasp_suck_sim.camera import SimCamera
 from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.world import World
+
+log = logging.getLogger(__name__)
 
 
 class Purpose(enum.IntEnum):
@@ -66,6 +72,16 @@ class Simulation:
         return self.camera.render(
             self.surfaces(), np.random.default_rng([self._seed, self.world.steps])
         )
+
+    def work_bin(self, agent: Agent, observers: Sequence[Observer], budget: int) -> None:
+        """A fault in mid-attempt, as when a load hides the fingers, ends only this bin."""
+        started = self.world.steps
+        try:
+            run_episode(self.cell(), agent, observers, budget)
+        except DeviceFault as fault:
+            if self.world.steps == started:
+                raise
+            log.warning("%s; on to the next bin", fault)
 
     def cell(self) -> Cell:
         """The cell, with its devices called directly."""

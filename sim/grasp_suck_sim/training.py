@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError, StorageError
 from grasp_suck.learning.online import OnlineAgent
-from grasp_suck.loop import Observer, run_episode
+from grasp_suck.loop import Observer
 from grasp_suck.runs.folder import RunWriter
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
@@ -36,7 +36,7 @@ def train(
         require_disk(agent.run, simulation.config)
         simulation.refill(bin_seed(Purpose.TRAINING, seed, before * MAX_IDLE_BINS + idle))
         budget = min(2 * simulation.config.sim.count, attempts - before)
-        run_episode(simulation.cell(), agent, observers, budget)
+        simulation.work_bin(agent, observers, budget)
         idle = 0 if agent.attempts > before else idle + 1
         if idle == MAX_IDLE_BINS:
             raise InputError(

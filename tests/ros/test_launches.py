@@ -17,7 +17,7 @@ from grasp_suck.runs.folder import Run
 @pytest.fixture
 def launch(tmp_path):
     """Starts a launch file in `tmp_path`, where relative paths must then be resolved."""
-    environment, log = ros_environment(tmp_path) | {"PWD": str(tmp_path)}, tmp_path / "log"
+    environment, log = ros_environment(tmp_path) | {"PWD": str(tmp_path)}, tmp_path / "output"
 
     @contextlib.contextmanager
     def start(file, *arguments, config=None):
@@ -78,7 +78,7 @@ def test_it_exits_by_itself_and_its_bags_are_of_use(launch, command, tmp_path):
         len(frames) == json.loads(command("bag", bags[0], "--json"))["attempts"]
         and frames[0]["tool"]
     )
-    assert "cannot read the bag" in command("bag", tmp_path / "log", fails=True)
+    assert "cannot read the bag" in command("bag", tmp_path / "output", fails=True)
 
     board = EventAccumulator(str(tmp_path / "my run/tensorboard")).Reload()
     assert {"learning/loss", "picking/success_rate"} < set(board.Tags()["scalars"])
@@ -136,7 +136,7 @@ def test_low_disk_pauses_before_any_attempt_and_ctrl_c_is_clean(launch):
     ("file", "arguments", "config", "cause"),
     [
         ("sim.launch", [], "learning: {discont: 1}", "unknown key 'learning.discont'"),
-        ("sim.launch", ["model:=log"], None, "not a grasp_suck model"),
+        ("sim.launch", ["model:=output"], None, "not a grasp_suck model"),
         ("robot.launch", [f"config:={ROOT}/config/twin.yaml"], None, "address has no default"),
     ],
 )

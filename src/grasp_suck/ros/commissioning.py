@@ -31,7 +31,7 @@ from grasp_suck.ros.devices import RosArm, RosValve
 from grasp_suck.ros.hardware import LAMP_CHECK
 from grasp_suck.ros.node import node_config
 
-TILT, TURN, STEP = math.radians(18), math.radians(25), 0.04
+TILT, TURN, STEP = math.radians(20), math.radians(35), 0.05
 BACKGROUND_FRAMES = 5
 
 
@@ -183,7 +183,8 @@ def _hand_eye(config: Config, camera: RosCamera) -> calibration.Calibration:
     for number, goal in enumerate(goals, 1):
         arm.move_linear(goal, speed)
         frame = _frame(camera)
-        view = calibration.find_board(frame.color, frame.intrinsics, arm.state()[1])
+        # The arm is at its goal, which we know to more digits than open_abb reports.
+        view = calibration.find_board(frame.color, frame.intrinsics, goal)
         print(
             f"view {number} of {len(goals)}: {len(view.pixels) if view else 'too few'} corners",
             flush=True,

@@ -52,10 +52,11 @@ class Executor(Observer):
             setting("label"), setting("model") or "shipped", " ".join(picking_config().tools),
             parse_adaptation(setting("adapt", "never")), config.sim.count, config.learning.discount,
         )  # fmt: skip
-        self._agent = RemoteAgent(setting("predictor") or "predictor")
+        camera = RosCamera(config.camera)
+        self._agent = RemoteAgent(setting("predictor") or "predictor", lambda: camera.arrival)
         motions, valve = RosMotions(config), RosValve()
         self._cell = Cell(
-            config, motions, valve, valve, RosCamera(config.camera), setting("dry_run", False)
+            config, motions, valve, valve, camera, setting("dry_run", False)
         )
         self._attempts = rospy.Publisher(ATTEMPTS, msg.Attempt, queue_size=20)
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)

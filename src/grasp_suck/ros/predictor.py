@@ -22,7 +22,6 @@ from grasp_suck.pictures import decision_picture
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.node import as_path, picking_config, publish_health, run_path, setting, stopping
 from grasp_suck.ros.services import serve
-from grasp_suck.runs.board import Board
 from grasp_suck.runs.folder import RunWriter
 from grasp_suck.runs.trials import parse_adaptation
 
@@ -70,7 +69,6 @@ class Predictor:
         self._agent, self._config = agent, config
         self._due = threading.Event()
         self._trouble = ""
-        self._board = Board(agent.run.path)
         self._pictures = rospy.Publisher("~q_maps", Image, queue_size=1, latch=True)
         self._shown: tuple[Situation, Action | None, dict[str, Values]] | None = None
         serve("~predict", srv.Predict, self._predict)
@@ -89,8 +87,7 @@ class Predictor:
             self._due.clear()
             self._draw()
             try:
-                if isinstance(agent, OnlineAgent) and (loss := agent.learn()) is not None:
-                    self._board.log_loss(agent.learner.updates, loss)
+                if isinstance(agent, OnlineAgent) and agent.learn() is not None:
                     self._trouble = ""
                     continue
             except (OSError, InputError) as error:
@@ -99,7 +96,6 @@ class Predictor:
             self._due.wait(5)
         if isinstance(agent, OnlineAgent):
             agent.finish()
-        self._board.close()
 
     def _predict(self, request: Any) -> dict[str, Any]:
         situation = messages.to_situation(request.situation)
@@ -112,7 +108,7 @@ class Predictor:
         attempt = messages.to_attempt(request.attempt)
         if attempt.action.tool not in self._config.tools:
             raise InputError(f"the predictor has no tool '{attempt.action.tool}'")
-        self._board.log_attempt(self._agent.store(attempt), attempt)
+        self._agent.store(attempt)
         # The learner is woken by the decision that follows, so that it does not compete with it.
         return {"attempts": self._agent.attempts}
 

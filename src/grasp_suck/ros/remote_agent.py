@@ -14,15 +14,15 @@ from grasp_suck.ros.services import Client, Unreachable
 
 CALL_TIMEOUT = 60.0  # The first decision may have to compile its kernels.
 RESPAWN_TIMEOUT = 180.0
-FRESH_SECONDS = 5.0
+FRESH_SECONDS = 10.0
 
 
 class StaleFrame(Exception):
-    """The decision took so long that the bin may have changed. Look again."""
+    """The predictor took so long that the bin may have changed. Look again."""
 
 
 class RemoteAgent:
-    def __init__(self, node: str) -> None:
+    def __init__(self, node: str, frame_arrival: Callable[[], float]) -> None:
         def client(name: str, kind: Any) -> Client:
             return Client("predictor", f"{node}/{name}", kind, CALL_TIMEOUT)
 
@@ -31,6 +31,7 @@ class RemoteAgent:
             client("push_transition", srv.PushTransition),
         )
         self._get_run, self._reset = client("get_run", srv.GetRun), client("reset", srv.Go)
+        self._frame_arrival = frame_arrival
         self.attempts = 0
         self.unstored: Attempt | None = None
 
@@ -43,9 +44,9 @@ class RemoteAgent:
         self._patiently(self._reset)
 
     def act(self, situation: Situation) -> Action | None:
-        began, message = time.monotonic(), messages.from_situation(situation)
+        message = messages.from_situation(situation)
         found = self._patiently(lambda: self._predict(message)).action
-        if time.monotonic() - began > FRESH_SECONDS:
+        if time.time() - self._frame_arrival() > FRESH_SECONDS:
             raise StaleFrame
         return messages.to_action(found[0]) if found else None
 

@@ -19,11 +19,7 @@ class Board:
     """It writes in the caller's thread: TensorBoard's own writer blocks for good on a full disk."""
 
     def __init__(self, run: Path) -> None:
-        (run / "tensorboard").mkdir(exist_ok=True)
-        self._file = (
-            run / "tensorboard" / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
-        ).open("ab", buffering=0)
-        self._records = RecordWriter(self._file)
+        self._path = run / "tensorboard" / f"events.out.tfevents.{int(time.time())}.{os.getpid()}"
         self._recent: deque[tuple[str, bool]] = deque(maxlen=WINDOW)
         self._heads: set[str] = set()
 
@@ -41,14 +37,12 @@ class Board:
             scalars["picking/success_rate"] = sum(picks) / len(picks)
         self._write(number, scalars)
 
-    def close(self) -> None:
-        self._file.close()
-
     def _write(self, step: int, scalars: dict[str, float]) -> None:
         summary = Summary(
             value=[Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         )
-        with contextlib.suppress(OSError, ValueError):  # Curves are not worth stopping for.
-            self._records.write(
-                Event(wall_time=time.time(), step=step, summary=summary).SerializeToString()
-            )
+        event = Event(wall_time=time.time(), step=step, summary=summary)
+        with contextlib.suppress(OSError):  # Curves are not worth stopping for.
+            self._path.parent.mkdir(exist_ok=True)
+            with self._path.open("ab") as file:
+                RecordWriter(file).write(event.SerializeToString())

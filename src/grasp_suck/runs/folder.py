@@ -21,6 +21,7 @@ from grasp_suck.errors import InputError, StorageError
 from grasp_suck.files import dump_mapping, write_atomic
 from grasp_suck.perception.heightmap import Heightmap
 from grasp_suck.runs import encoding
+from grasp_suck.runs.board import Board
 
 FORMAT_VERSION = 1
 DATABASE = "attempts.sqlite"
@@ -198,6 +199,7 @@ class RunWriter(Run):
         for partial in (path / "checkpoints").glob("*.partial"):
             partial.unlink()
         write_atomic(path / CONFIG, dump_mapping(config.model_dump(mode="json")))
+        self._board = Board(path)
         self._pending_updates: list[tuple[int, int, float | None]] = []
 
     def close(self) -> None:
@@ -241,7 +243,9 @@ class RunWriter(Run):
                 "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, "
                 "?, ?, ?, ?)"
             )
-            return int(self._db.execute(sql, row).lastrowid or 0)
+            number = int(self._db.execute(sql, row).lastrowid or 0)
+        self._board.log_attempt(number, attempt)
+        return number
 
     def correct(self, number: int, outcome: str) -> None:
         """Records the operator's word on a pick. What was sensed stays in its own column."""
@@ -257,6 +261,7 @@ class RunWriter(Run):
 
     def log_update(self, number: int, attempts: int, loss: float) -> None:
         """Written with the next attempt, to spare the disk a sync."""
+        self._board.log_loss(number, loss)
         with self._lock:
             self._pending_updates.append((number, attempts, loss if math.isfinite(loss) else None))
 
