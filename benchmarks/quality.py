@@ -37,7 +37,7 @@ class Jobs:
             **{f"scratch-{seed}": partial(self.scratch, seed) for seed in SEEDS},
             **{f"demonstrations-{seed}": partial(self.demonstrations, seed) for seed in SEEDS},
             "fit": self.fit,
-            "shipped": partial(self.evaluate, "shipped", "--bins", 100),
+            "shipped": partial(self.evaluate, "shipped"),
             "ycb": partial(self.evaluate, "ycb", "--objects", ycb),
             **{
                 name: partial(self.evaluate, name, "--policy", name)
@@ -51,7 +51,6 @@ class Jobs:
                 name: partial(self.evaluate, name, "--tools", name)
                 for name in ("small_cup", "bag_cup", "gripper")
             },
-            "shipped-50": partial(self.evaluate, "shipped-50"),
             "online": partial(self.adapt, "online"),
             **{name: partial(self.surprise, name) for name in ("weak-cup", "noisy")},
             **{

@@ -45,9 +45,9 @@ def find_pick(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bins", type=int, default=50)
+    parser.add_argument("--bins", type=int, default=40)
     parser.add_argument(
-        "--singles", type=int, default=80, help="objects tried alone with each tool"
+        "--singles", type=int, default=60, help="objects tried alone with each tool"
     )
     arguments = parser.parse_args()
     simulation, rng, tools = Simulation(CONFIG), np.random.default_rng(0), list(CONFIG.tools)

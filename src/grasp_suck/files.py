@@ -29,17 +29,17 @@ def read_text(path: Path) -> str:
 
 
 def read_mapping(path: Path) -> dict[Any, Any]:
-    """The top-level mapping of a YAML file. An empty file is an empty mapping."""
+    """The top-level mapping of a YAML file. `rostopic echo` ends with an empty document."""
     try:
-        content = YAML(typ="safe", pure=True).load(read_text(path))
+        documents = [each for each in YAML(typ="safe", pure=True).load_all(read_text(path)) if each]
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = " ".join(str(getattr(error, "problem", error)).split())
         raise InputError(f"{path}{where} is not valid YAML: {problem}") from error
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path} must hold 'key: value' lines")
-    return content or {}
+    if len(documents) > 1 or not all(isinstance(each, dict) for each in documents):
+        raise InputError(f"{path} must hold one document of 'key: value' lines")
+    return documents[0] if documents else {}
 
 
 def dump_mapping(content: dict[str, Any]) -> bytes:

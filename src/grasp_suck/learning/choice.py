@@ -9,12 +9,16 @@ import numpy as np
 from grasp_suck.actions import PICK_REWARD, PUSH, Action
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Times
+from grasp_suck.learning.geometry.bodies import AREA
 from grasp_suck.learning.geometry.scene import Options
 from grasp_suck.learning.geometry.survey import Survey
 
 Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
 # A body whose chance is further than this below the best one's can wait: the heap will change.
 READY = 0.15
+# mm^2. A body this small is often false depth, or the tip of something buried, so it goes last.
+SPECK = 400.0
+GEOMETRY_SAY = 0.5
 MAX_BODIES = 12  # The most promising ones are planned for.
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
@@ -43,29 +47,41 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     if not picks:
         return None
     tools, labels = list(picks), survey.scene.labels
-    bodies = [labels[each.options.rows, each.options.columns] for each in picks.values()]
     chances = np.zeros((len(tools), labels.max() + 1), np.float32)
-    for row, body, each in zip(chances, bodies, picks.values(), strict=True):
-        np.maximum.at(row, body, each.probability)
+    choices = np.zeros(chances.shape, int)
+    for chance, choice, own in zip(chances, choices, picks.values(), strict=True):
+        bodies, indices = _best_on_each_body(own, labels)
+        chance[bodies], choice[bodies] = own.probability[indices], indices
+    trust = 1 - np.exp(-survey.scene.bodies[:, AREA] / SPECK)
     mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
-    tool, mine = plan_tools(chances, mounted, config.times)
-    own = picks[tools[tool]]
-    return _action(
-        survey, tools[tool], own, int(np.where(mine[bodies[tool]], own.q, -np.inf).argmax())
-    )
+    tool, mine = plan_tools(chances, mounted, config.times, trust)
+    own, indices = picks[tools[tool]], choices[tool, mine]
+    merit = own.q[indices] - 2 * PICK_REWARD * (1 - trust[mine])
+    return _action(survey, tools[tool], own, int(indices[merit.argmax()]))
 
 
-def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, Array]:
+def _best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
+    """The highest of thousands of estimates is mostly luck, so geometry has a say of its own."""
+    p = own.probability.clip(1e-6, 1 - 1e-6)
+    score = np.log(p / (1 - p)) + GEOMETRY_SAY * own.options.prior
+    bodies = labels[own.options.rows, own.options.columns]
+    best = np.full(labels.max() + 1, -np.inf, score.dtype)
+    np.maximum.at(best, bodies, score)
+    indices = np.flatnonzero(score == best[bodies])
+    return bodies[indices], indices
+
+
+def plan_tools(chances: Array, mounted: int | None, times: Times, trust: Array | float = 1.0) -> tuple[int, Array]:
     """The tool to use now and the bodies that fall to it, from each tool's best chance per body.
 
     Every body has to be picked in the end, so the plan is the set of tools that does the visible
     ones in the least expected time. A miss costs its own time and, as in the reward, is two picks'
     worth below a pick.
     """
-    best = chances.max(0)
+    best = chances.max(0) * trust
     planned = np.zeros(len(best), bool)
     planned[np.argsort(-best)[:MAX_BODIES]] = True
-    planned &= best >= best.max() - READY
+    planned &= (best >= best.max() - READY) & (best > 0)
     seconds = (times.failure + 2 * times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
     tools = range(len(chances))
     plans = [list(plan) for size in tools for plan in itertools.combinations(tools, size + 1)]
@@ -76,7 +92,7 @@ def plan_tools(chances: Array, mounted: int | None, times: Times) -> tuple[int, 
     if times.tool_change and (owner == mounted).any():
         assert mounted is not None
         return mounted, owner == mounted
-    tool = int(owner[np.where(planned, chances[plan].max(0), -1).argmax()])
+    tool = int(owner[np.where(planned, chances[plan].max(0) * trust, -1).argmax()])
     return tool, owner == tool
 
 
