@@ -39,7 +39,9 @@ def main() -> None:
         if moves := [moment for moment in truth["move_times"] if moment > began]:
             latencies.append(1000 * (min(moves) - frame))
 
-    with launched("twin.launch", folder / "output", join=True, run=folder / "twin", port=free_port()):
+    with launched(
+        "twin.launch", folder / "output", join=True, run=folder / "twin", port=free_port()
+    ):
         wait_for(rosgraph.is_master_online)
         rospy.init_node("benchmark", disable_signals=True)
         rospy.Subscriber(

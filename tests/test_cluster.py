@@ -35,7 +35,7 @@ def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_p
         cli_json("evaluate", "--bins", 2, "--policy", "heuristic"),
     )
     assert "a worker died" in result["log"] and result["listening"] == ["127.0.0.1"]
-    assert (result["trained"]["attempts"], result["trained"]["updates"]) == (16, 32)
+    assert (result["trained"]["attempts"], result["trained"]["updates"]) == (10, 20)
     assert all(
         result["scored"][key] == alone[key]
         for key in ("attempts", "success_rate", "cleared", "per_tool")
@@ -58,7 +58,7 @@ def inside_the_namespace(folder):
             "--run",
             folder / "run",
             "--attempts",
-            "16",
+            "10",
             "--workers",
             "2",
             "--address",
@@ -78,6 +78,7 @@ def inside_the_namespace(folder):
             if "ray::Worker" in " ".join(p.cmdline())
         ).kill()
         trained, log = train.communicate(timeout=200)
+        assert train.returncode == 0 and trained.startswith("{"), trained + log
     finally:
         cluster.shutdown()
 

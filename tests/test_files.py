@@ -167,7 +167,12 @@ def test_a_wrong_model_is_refused_and_never_executed(predict, folder):
     (folder / "cut.safetensors").write_bytes(content[:-100])
     (folder / "flipped.safetensors").write_bytes(content[:-100] + bytes(100))
     (folder / "newer.safetensors").write_bytes(content.replace(b'version\\": 1', b'version\\": 9'))
-    for name, cause in (("model.pt", "not a grasp_suck model"), ("cut.safetensors", "cut off"), ("flipped.safetensors", "damaged"), ("newer.safetensors", "newer")):
+    for name, cause in (
+        ("model.pt", "not a grasp_suck model"),
+        ("cut.safetensors", "cut off"),
+        ("flipped.safetensors", "damaged"),
+        ("newer.safetensors", "newer"),
+    ):
         assert cause in predict(model=name, fails=True)
     assert not (folder / "executed").exists()
     claw = (
@@ -238,7 +243,7 @@ def test_object_folders_as_they_are_published(folder):
         '<robot name="p"><link name="a"><inertial><mass value="0.2"/></inertial>'
         "<collision><geometry>"
         '<mesh filename="package://pkg/part.stl" scale="0.001 0.001 0.002"/>'
-        '</geometry></collision></link></robot>'
+        "</geometry></collision></link></robot>"
     )
     with pytest.raises(InputError, match="no object is called 'ring'"):
         ObjectFolder(folder)

@@ -15,14 +15,14 @@ from support import CONFIG, ROOT, an_attempt, cli_json
 
 from grasp_suck.actions import Outcome
 from grasp_suck.errors import InputError, StorageError
+from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
-from grasp_suck.learning.policy import Policy
+from grasp_suck.learning.samples import Sample, judge_samples
 from grasp_suck.runs.folder import Run, RunWriter, checkpoints
 from grasp_suck.runs.trials import Trial, save_trial
 
 QUICK = CONFIG.changed({"learning": {"batch_size": 4, "checkpoint_period": 2}})
-FIXTURE = ROOT / "tests/fixtures/version1"
 
 
 @pytest.fixture(scope="module")
@@ -224,18 +224,17 @@ def test_an_output_cannot_overwrite_the_run(command, run):
 
 
 def test_the_run_and_model_of_format_1_still_open(command, tmp_path):
-    path = shutil.copytree(FIXTURE, tmp_path / "run")
-    expected = json.loads((FIXTURE / "expected.json").read_text())
-    command("export", path, tmp_path / "model.safetensors")
+    shutil.unpack_archive(ROOT / "tests/fixtures/version1.tar.xz", tmp_path)
+    path, expected = tmp_path / "run", json.loads((tmp_path / "expected.json").read_text())
+    command("export", path, tmp_path / "exported.safetensors")
     with Run(path) as run:
         assert [str(row.outcome) for row in run.rows()] == expected["outcomes"]
-        situation = run.attempt(1).before
-    for source in (path, tmp_path / "model.safetensors", FIXTURE / "model.safetensors"):
-        action = Policy(load_model(source, CONFIG), CONFIG).act(situation)
-        assert (action.tool, action.probability) == (
-            expected["tool"],
-            pytest.approx(expected["probability"], abs=0.005),
-        )
+        first = run.attempt(1)
+    survey = Survey(first.before, CONFIG)
+    sample = Sample.of(survey, first.action.head, survey.taken(first.action), 0)
+    for source in (path, tmp_path / "exported.safetensors", tmp_path / "model.safetensors"):
+        probability = judge_samples(load_model(source, CONFIG), [sample]).logit.sigmoid().item()
+        assert probability == pytest.approx(expected["probability"], abs=0.002)
     more = len(expected["outcomes"]) + 1
     assert (
         json.loads(command("train", "--run", path, "--attempts", more, "--json"))["updates"]

@@ -41,9 +41,11 @@ class SimArm:
         self.body = -1
 
     def install(self, tool: str | None) -> None:
-        """Puts the arm, with a tool, into a world that was just reset."""
+        """Puts the arm, at home with a tool, into a world that was just reset."""
         self.body = self._world.bullet.loadURDF(str(URDF), useFixedBase=True)
-        self.tool = None
+        self._joints = np.radians(self._world.config.motion.home)
+        self._flange, self._shortfall = kinematics.forward(self._joints), np.zeros(3)
+        self.tool, self._disturbed = None, False
         self._mount(tool)
         self._show(self._joints)
 

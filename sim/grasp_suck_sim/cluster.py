@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Self
 
@@ -82,10 +83,12 @@ class Cluster:
         self._pending: dict[Any, tuple[Any, str, tuple[Any, ...]]] = {}
 
     def __enter__(self) -> Self:
+        self._stdout, sys.stdout = sys.stdout, sys.stderr  # Ray prints its notices among results.
         return self
 
     def __exit__(self, *_: object) -> None:
         ray.shutdown()
+        sys.stdout = self._stdout
 
     def evaluate(self, agent: Agent, seed: int, numbers: Sequence[int]) -> Iterator[BinResult]:
         """In the order of `numbers`."""

@@ -280,7 +280,8 @@ def load_config(path: Path | str | None, base: Config | None = None, whole: bool
     base = base or Config()
     if path is None:
         return base
-    values = read_mapping(Path(path))
+    if not (values := read_mapping(Path(path))):
+        raise InputError(f"{path} holds no settings")
     if whole and isinstance(values.get("tools"), dict):
         base = base.model_copy(update={"tools": {}})
     config = base.changed(values, Path(path))

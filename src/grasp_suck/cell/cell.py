@@ -75,7 +75,9 @@ class Cell:
             return Outcome.PUSHED, ""
         tool = self.config.tools[action.tool]
         held, detail = (
-            self._carry_sucked(tool) if isinstance(tool, Cup) else self._carry_gripped(tool)
+            self._carry_sucked(tool)
+            if isinstance(tool, Cup)
+            else self._carry_gripped(tool, action.yaw)
         )
         return Outcome.SUCCESS if held else Outcome.FAILURE, detail
 
@@ -86,10 +88,10 @@ class Cell:
             readings.append(self._vacuum.read())
         return readings[-1] >= cup.hold_threshold, f"vacuum {readings}"
 
-    def _carry_gripped(self, gripper: Gripper) -> tuple[bool, str]:
+    def _carry_gripped(self, gripper: Gripper, yaw: float) -> tuple[bool, str]:
         assert self.seen is not None, "an action follows an observation"
         shares = []
-        for tip in inspection_poses(self.config, self.seen.T_base_camera):
+        for tip in inspection_poses(self.config, self.seen.T_base_camera, yaw):
             self.motions.go_inspect(tip)
             shares.append(round(held_share(self.camera.capture(), tip, gripper), 3))
             if shares[-1] < HELD_SHARE:

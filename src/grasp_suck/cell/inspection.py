@@ -17,7 +17,7 @@ LOAD_REACH = 0.2
 GOOD_SLANT, IN_VIEW = math.radians(28), math.radians(18)
 
 
-def inspection_poses(config: Config, T_base_camera: Pose) -> list[Pose]:
+def inspection_poses(config: Config, T_base_camera: Pose, yaw: float) -> list[Pose]:
     """Two poses of the tip over the bin, the second nearer to the place bin.
 
     Seen from straight above, the palm hides the fingers. So the poses are as far from under the
@@ -32,10 +32,13 @@ def inspection_poses(config: Config, T_base_camera: Pose) -> list[Pose]:
     merit = np.minimum(slant, GOOD_SLANT) - 10 * np.maximum(off_axis - IN_VIEW, 0)
     good = spots[merit >= merit.max() - 0.05]
     order = np.argsort(np.linalg.norm(good - config.motion.place, axis=1))
-    return [
-        make_pose(tool_orientation(math.atan2(*(spot - eye)[1::-1]) % math.pi - math.pi / 2), spot)
-        for spot in good[order[[-1, 0]]]
-    ]
+    poses = []
+    for spot in good[order[[-1, 0]]]:
+        # The gripper is the same after half a turn, so it turns the short way and never winds up.
+        side_on = math.atan2(*(spot - eye)[1::-1]) + math.pi / 2
+        yaw += math.remainder(side_on - yaw, math.pi)
+        poses.append(make_pose(tool_orientation(yaw), spot))
+    return poses
 
 
 def held_share(capture: Capture, tip: Pose, gripper: Gripper) -> float:

@@ -71,7 +71,9 @@ def _best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
     return bodies[indices], indices
 
 
-def plan_tools(chances: Array, mounted: int | None, times: Times, trust: Array | float = 1.0) -> tuple[int, Array]:
+def plan_tools(
+    chances: Array, mounted: int | None, times: Times, trust: Array | float = 1.0
+) -> tuple[int, Array]:
     """The tool to use now and the bodies that fall to it, from each tool's best chance per body.
 
     Every body has to be picked in the end, so the plan is the set of tools that does the visible

@@ -41,10 +41,10 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
     grid = (T_grid_camera.astype(np.float32), np.float32(top + ABOVE_TOP), height, source)
     if isinstance(capture, Frame):
         rays = pixel_rays(capture.intrinsics, capture.depth.shape)
-        _drop_depth(_frozen(capture.depth.reshape(-1)), rays, *grid)
+        _drop(_frozen(rays), _frozen(capture.depth.reshape(-1)), True, *grid)
         colors = capture.color.reshape(-1, 3)
     else:
-        _drop_points(_frozen(capture.points), *grid)
+        _drop(_frozen(capture.points[:, :2]), _frozen(capture.points[:, 2]), False, *grid)
         colors = capture.colors
     height[source < 0] = np.nan
     if (seen := float(np.mean(height <= top))) < MIN_SEEN:
@@ -53,40 +53,31 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
 
 
 def _frozen(values: Array) -> Array:
-    """One array type for the kernels, so that each is compiled once."""
+    """One array type for the kernel, so that it is compiled once."""
     view = np.ascontiguousarray(values, np.float32).view()
     view.flags.writeable = False
     return view
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, nogil=True)
 def _drop(
-    x: float, y: float, z: float, index: int, T: Array, top: float, height: Array, source: Array
+    across: Array, depth: Array, are_rays: bool, T: Array, top: float, height: Array, source: Array
 ) -> None:
-    column = T[0, 0] * x + T[0, 1] * y + T[0, 2] * z + T[0, 3]
-    row = T[1, 0] * x + T[1, 1] * y + T[1, 2] * z + T[1, 3]
-    if 0 <= row < height.shape[0] and 0 <= column < height.shape[1]:
-        up = T[2, 0] * x + T[2, 1] * y + T[2, 2] * z + T[2, 3]
-        r, c = np.uint32(row), np.uint32(column)
-        if height[r, c] < up <= top:
-            height[r, c] = up
-            source[r, c] = index
-
-
-@njit(cache=True, nogil=True)
-def _drop_depth(
-    depth: Array, rays: Array, T: Array, top: float, height: Array, source: Array
-) -> None:
+    """`across` holds each point's x and y, or for rays x/z and y/z."""
+    (xx, xy, xz, x0), (yx, yy, yz, y0), (zx, zy, zz, z0) = T[0], T[1], T[2]
+    rows, columns = np.float32(height.shape[0]), np.float32(height.shape[1])
     for index in range(len(depth)):
-        z = depth[index]
-        if z > 0:
-            _drop(rays[index, 0] * z, rays[index, 1] * z, z, index, T, top, height, source)
-
-
-@njit(cache=True, nogil=True)
-def _drop_points(points: Array, T: Array, top: float, height: Array, source: Array) -> None:
-    for index in range(len(points)):
-        _drop(points[index, 0], points[index, 1], points[index, 2], index, T, top, height, source)
+        x, y, z = across[index, 0], across[index, 1], depth[index]
+        if are_rays:
+            if not z > 0:
+                continue
+            x, y = x * z, y * z
+        column, row = xx * x + xy * y + xz * z + x0, yx * x + yy * y + yz * z + y0
+        if 0 <= row < rows and 0 <= column < columns:
+            up, r, c = zx * x + zy * y + zz * z + z0, np.uint32(row), np.uint32(column)
+            if height[r, c] < up <= top:
+                height[r, c] = up
+                source[r, c] = index
 
 
 def _why_unseen(capture: Capture, workspace: Workspace, seen: float) -> str:

@@ -55,9 +55,7 @@ class Executor(Observer):
         camera = RosCamera(config.camera)
         self._agent = RemoteAgent(setting("predictor") or "predictor", lambda: camera.arrival)
         motions, valve = RosMotions(config), RosValve()
-        self._cell = Cell(
-            config, motions, valve, valve, camera, setting("dry_run", False)
-        )
+        self._cell = Cell(config, motions, valve, valve, camera, setting("dry_run", False))
         self._attempts = rospy.Publisher(ATTEMPTS, msg.Attempt, queue_size=20)
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)
         self._situations = rospy.Publisher("~situation", msg.Situation, queue_size=1, latch=True)

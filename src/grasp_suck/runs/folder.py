@@ -37,7 +37,8 @@ CREATE TABLE attempts (
     action TEXT NOT NULL, before_context TEXT NOT NULL, after_context TEXT
 );
 CREATE TABLE heightmaps (
-    id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, workspace TEXT NOT NULL, cells BLOB NOT NULL
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE, workspace TEXT NOT NULL, cells BLOB NOT NULL
 );
 CREATE TABLE updates (number INTEGER PRIMARY KEY, attempts INTEGER NOT NULL, loss REAL);
 PRAGMA user_version = {FORMAT_VERSION};
@@ -46,8 +47,7 @@ COMMIT;
 
 
 class Row(NamedTuple):
-    """An attempt without its heightmaps. `outcome` is the operator's correction, if any.
-    """
+    """An attempt without its heightmaps. `outcome` is the operator's correction, if any."""
 
     number: int
     id: str

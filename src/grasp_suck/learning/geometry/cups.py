@@ -27,11 +27,14 @@ FEATURES = (
     "rim_other_body",
     "contrast",
     "broken",
-    "overhang", "curved", "rim_curved",
+    "overhang",
+    "curved",
+    "rim_curved",
 )
 BIAS = 3.0
 WEIGHTS = {
-    "broken": -0.8, "curved": -0.8,
+    "broken": -0.8,
+    "curved": -0.8,
     "overhang": -0.5,
     "uneven": -0.2,
     "misfit": -1.5,
