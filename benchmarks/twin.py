@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("runs/twin-benchmark"))
     arguments = parser.parse_args()
     folder = arguments.folder.absolute()
-    folder.mkdir(parents=True)
+    (folder / "twin").mkdir(parents=True)
     arrivals, decided, latencies, placed, counts = [], [], [], [0], Counter()
 
     def on_attempt(attempt: msg.Attempt) -> None:

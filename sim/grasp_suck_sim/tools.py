@@ -259,10 +259,15 @@ class GripperBody(ToolBody):
         self._end = 0.0
         self._force = self.tool.force * world.config.sim.force_scale.get(name, 1.0)
         for finger in (LEFT, RIGHT):
-            # Without the anchor, a light object creeps out of a firm grip through solver error.
+            # Between hard, unanchored fingers, solver error works a light object out of a firm grip.
             friction = self.tool.friction / OBJECT_FRICTION
             self._bullet.changeDynamics(
-                self.body, finger, lateralFriction=friction, frictionAnchor=1
+                self.body,
+                finger,
+                lateralFriction=friction,
+                frictionAnchor=1,
+                contactStiffness=2e4,
+                contactDamping=60,
             )
             self._drive(finger, -FINGER_SPEED, self._force)
 

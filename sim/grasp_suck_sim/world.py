@@ -26,6 +26,7 @@ WALL_GAP = 0.004  # The workspace stops this short of the walls.
 HULL_MARGIN = 0.001  # Bullet grows every convex hull by this much.
 OBJECT_FRICTION = 0.7  # Bullet multiplies the two bodies' values.
 BIN_FRICTION = 0.6
+MIN_INERTIA = 5e-6  # With less, the solver spins a die out of the fingers.
 PLACE_BIN = 0.5
 
 Placement = tuple[tuple[float, ...], tuple[float, ...]]  # Position and quaternion.
@@ -116,7 +117,13 @@ class World:
         path.write_text("\n".join(lines))
         shape = self.bullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(path))
         self.items.append(item)
-        self._shapes.append((shape, self._visual(item), item.mass * mass_properties(item.parts)[2]))
+        self._shapes.append(
+            (
+                shape,
+                self._visual(item),
+                np.maximum(item.mass * mass_properties(item.parts)[2], MIN_INERTIA),
+            )
+        )
         return len(self.items) - 1
 
     def spawn(self, index: int, placement: Placement) -> None:

@@ -32,6 +32,7 @@ def decision_picture(
     values: dict[str, Values] | None,
     config: Config,
     size: int = 300,
+    columns: int | None = None,
 ) -> Array:
     """RGB. x runs to the right and y upwards. Each panel's longer side is `size`."""
     heightmap = situation.heightmap
@@ -68,7 +69,9 @@ def decision_picture(
                 size,
             )
         )
-    return np.hstack(panels)
+    columns = columns or len(panels)
+    panels += [np.zeros_like(panels[0])] * (-len(panels) % columns)
+    return np.vstack([np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)])
 
 
 def attempt_picture(attempt: Attempt, config: Config, size: int = 400) -> Array:
@@ -109,7 +112,7 @@ def _panel(
         title,
         (5, 17),
         cv2.FONT_HERSHEY_SIMPLEX,
-        0.5 * min(size / 280, 1),
+        0.5 * min(size / 220, 1),
         WHITE,
         1,
         cv2.LINE_AA,

@@ -37,7 +37,7 @@ class Cell:
         try:
             if self.motions.mounted() and not self.motions.at_home():
                 self.motions.go_place()
-                self._release()
+            self._release()
             if not self.motions.at_home():
                 self.motions.go_home()
         except Refused as refusal:

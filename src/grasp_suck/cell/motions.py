@@ -82,8 +82,10 @@ class Manipulator:
             hover[2, 3] = min(hover[2, 3] + HOVER, approach[0].goal[2, 3])
             self._run([approach[0], Move(hover, self._config.motion.approach_speed), approach[0]])
             return
-        if isinstance(self._config.tools[action.tool], Gripper):
-            self._fingers.grip(action.primitive is Primitive.PUSH)
+        if action.primitive is Primitive.PUSH and isinstance(
+            self._config.tools[action.tool], Gripper
+        ):
+            self._fingers.grip(True)  # They are open between attempts.
         self._send(approach)
         if action.primitive is Primitive.SUCK:
             self._vacuum.switch(True)

@@ -8,10 +8,13 @@ import torch
 from grasp_suck.actions import PUSH, Action, Attempt, Situation
 from grasp_suck.config import Config, Learning
 from grasp_suck.learning.choice import Values, choose, explore, q_value
-from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.geometry.survey import Survey, feature_names
 from grasp_suck.learning.network import QNetwork
 
 BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in a training crop.
+# What is left of a tool's chance on a body after 0 to 4 misses there. Repeats are too rare in
+# training to teach this, and a miss often has a cause that no camera shows, such as weight.
+DOUBT = np.float32([1, 0.8, 0.55, 0.3, 0.1])
 CHUNK = 2048  # Actions at a time, which keeps the heads' work in the CPU's cache.
 
 
@@ -41,7 +44,10 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
             for features, where, prior in zip(*inputs, strict=True)
         ]
         logit, future = (torch.cat(column) for column in zip(*judged, strict=True))
-        probability = None if head == PUSH else logit.sigmoid().cpu().numpy()
+        probability = None
+        if head != PUSH:
+            misses = options.features[:, feature_names(network.kinds[head]).index("failed_on_body")]
+            probability = logit.sigmoid().cpu().numpy() * DOUBT[misses.astype(int)]
         q = q_value(probability, future.cpu().numpy())
         values[head] = Values(options, np.zeros_like(q) if probability is None else probability, q)
     return values

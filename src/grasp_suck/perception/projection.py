@@ -1,5 +1,6 @@
 """Turns a frame or a cloud into a heightmap: the highest point in each cell."""
 
+import cv2
 import numpy as np
 from numba import njit
 
@@ -42,7 +43,7 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
     if isinstance(capture, Frame):
         rays = pixel_rays(capture.intrinsics, capture.depth.shape)
         _drop(_frozen(rays), _frozen(capture.depth.reshape(-1)), True, *grid)
-        colors = capture.color.reshape(-1, 3)
+        colors = _smoothed(capture, workspace).reshape(-1, 3)
     else:
         _drop(_frozen(capture.points[:, :2]), _frozen(capture.points[:, 2]), False, *grid)
         colors = capture.colors
@@ -50,6 +51,16 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
     if (seen := float(np.mean(height <= top))) < MIN_SEEN:
         raise InputError(_why_unseen(capture, workspace, seen))
     return np.where(source[..., None] < 0, np.uint8(0), colors[source]), height
+
+
+def _smoothed(frame: Frame, workspace: Workspace) -> Array:
+    """A fine camera's colour, blurred to the cells' scale. One pixel in twelve would alias."""
+    centre = np.array([*workspace.centre, workspace.z[0]])
+    distance = float(np.linalg.norm(centre - frame.T_base_camera[:3, 3]))
+    pixels_per_cell = workspace.resolution * frame.intrinsics.fx / max(distance, 0.1)
+    if pixels_per_cell < 2:
+        return frame.color
+    return cv2.GaussianBlur(frame.color, (0, 0), min(0.3 * pixels_per_cell, 5))
 
 
 def _frozen(values: Array) -> Array:

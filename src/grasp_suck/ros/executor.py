@@ -58,7 +58,6 @@ class Executor(Observer):
         self._cell = Cell(config, motions, valve, valve, camera, setting("dry_run", False))
         self._attempts = rospy.Publisher(ATTEMPTS, msg.Attempt, queue_size=20)
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)
-        self._situations = rospy.Publisher("~situation", msg.Situation, queue_size=1, latch=True)
         self._observers = [self, Recorder(self._path / "bags", self._cell)]
         self._misses = 0
 
@@ -109,8 +108,6 @@ class Executor(Observer):
 
     def on_action(self, situation: Situation, action: Action) -> None:
         self._actions.publish(messages.from_action(action))
-        if self._situations.get_num_connections():
-            self._situations.publish(messages.from_situation(situation))
 
     def on_attempt(self, attempt: Attempt) -> None:
         action, outcome = attempt.action, attempt.outcome

@@ -25,6 +25,8 @@ from grasp_suck.ros.services import serve
 from grasp_suck.runs.folder import RunWriter
 from grasp_suck.runs.trials import parse_adaptation
 
+HEAD_START = 0.04  # For the arm to get its command before the learner takes a core.
+
 
 def main() -> None:
     # The learner and the decisions each get half of the cores.
@@ -101,7 +103,7 @@ class Predictor:
         situation = messages.to_situation(request.situation)
         action, values = self._agent.decide(situation)
         self._shown = situation, action, values
-        self._due.set()
+        threading.Timer(HEAD_START, self._due.set).start()
         return {"action": [messages.from_action(action)] if action else []}
 
     def _push(self, request: Any) -> dict[str, Any]:
@@ -119,7 +121,7 @@ class Predictor:
     def _draw(self) -> None:
         shown, self._shown = self._shown, None
         if shown and self._pictures.get_num_connections():
-            picture = decision_picture(*shown, self._config)
+            picture = decision_picture(*shown, self._config, size=170, columns=2)
             self._pictures.publish(images.from_image(picture, Header(stamp=rospy.Time.now())))
 
     def _figures(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,6 +24,7 @@ from grasp_suck.ros.services import serve
 
 ATTEMPTS = "attempts"
 CAMERA_FRAME = "recorded_camera"
+START_OF_MOTION = 0.04
 ACTIVE = ".active"
 
 
@@ -33,6 +35,9 @@ class Recorder(Observer):
         self._open: tuple[Any, BinaryIO, Path] | None = None
         self._enabled, self._episode = True, ""
         self._chosen_from: Capture | None = None
+        self._pending: tuple[Attempt, Capture] | None = None
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[Any] = self._writer.submit(int)  # Nothing, so far.
         serve("autonomous_recording_node/start_recording", Trigger, lambda _: self._enable(True))
         serve("autonomous_recording_node/stop_recording", Trigger, lambda _: self._enable(False))
 
@@ -41,26 +46,43 @@ class Recorder(Observer):
 
     def on_action(self, situation: Situation, action: Action) -> None:
         self._chosen_from = self._cell.seen
+        self._write_pending()
 
     def on_attempt(self, attempt: Attempt) -> None:
+        """A large frame takes a while to write, so that waits until the arm is moving again."""
+        assert self._chosen_from is not None
+        self._pending = attempt, self._chosen_from
+
+    def on_end(self, ending: Ending) -> None:
+        try:
+            self._write_pending(delay=0)
+            self._writing.result()
+        finally:
+            self._writing = self._writer.submit(int)
+            with self._lock:
+                self._close()
+
+    def _write_pending(self, delay: float = START_OF_MOTION) -> None:
+        pending, self._pending = self._pending, None
+        self._writing.result()  # A failed write, as on a full disk, is raised here.
+        if pending:
+            self._writing = self._writer.submit(self._write, *pending, delay)
+
+    def _write(self, attempt: Attempt, capture: Capture, delay: float) -> None:
+        time.sleep(delay)
         with self._lock:
             if not self._enabled:
                 return
             bag, file, _ = self._open = self._open or self._create()
             stamp = rospy.Time.from_sec(attempt.stamp)
-            for topic, message in self._frame_messages(stamp).items():
+            for topic, message in self._frame_messages(capture, stamp).items():
                 bag.write(topic, message, stamp)
             bag.write(ATTEMPTS, messages.from_attempt(attempt), stamp)
             bag.flush()  # Ends the chunk, so that a crash loses none of it.
             file.flush()
 
-    def on_end(self, ending: Ending) -> None:
-        with self._lock:
-            self._close()
-
-    def _frame_messages(self, stamp: Any) -> dict[str, Any]:
-        capture, camera = self._chosen_from, self._cell.config.camera
-        assert capture is not None
+    def _frame_messages(self, capture: Capture, stamp: Any) -> dict[str, Any]:
+        camera = self._cell.config.camera
         header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
         pose = {
             "/tf": TFMessage(

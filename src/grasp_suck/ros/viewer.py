@@ -14,8 +14,11 @@ from grasp_suck import msg
 from grasp_suck.actions import Primitive
 from grasp_suck.assets import URDF
 from grasp_suck.config import Box, Gripper
+from grasp_suck.errors import DeviceFault, InputError
+from grasp_suck.perception.projection import project
 from grasp_suck.ros import images, messages
-from grasp_suck.ros.node import node_config
+from grasp_suck.ros.camera import RosCamera
+from grasp_suck.ros.node import node_config, repeat
 
 GREEN, RED, YELLOW, GREY = (
     (0.2, 0.9, 0.4, 1),
@@ -42,25 +45,21 @@ class Viewer:
         self._fixed = [self._lines("workspace", _edges(config.workspace), GREEN, 0.003)]
         self._fixed += [self._lines("keep_out", keep_out, RED, 0.003)] if keep_out else []
         self._markers.publish(self._fixed)
-        rospy.Subscriber("executor/situation", msg.Situation, self._show_cloud, queue_size=1)
-        rospy.Subscriber(
-            "attempts",
-            msg.Attempt,
-            self._show_result,
-            queue_size=1,
-        )
         rospy.Subscriber("executor/action", msg.Action, self._show_action, queue_size=1)
+        self._camera = RosCamera(config.camera)
+        repeat(0.2, self._show_cloud)
 
-    def _show_result(self, attempt: Any) -> None:
-        for situation in attempt.after:
-            self._show_cloud(situation)
-
-    def _show_cloud(self, situation: Any) -> None:
-        heightmap = messages.to_situation(situation).heightmap
-        space, known = heightmap.workspace, ~np.isnan(heightmap.height)
+    def _show_cloud(self) -> None:
+        """The heightmap, live, so that there is something to click on while the cell is paused."""
+        space = self._config.workspace
+        try:
+            color, height = project(self._camera.capture(), space)
+        except (DeviceFault, InputError):
+            return  # The executor reports these.
+        known = ~np.isnan(height)
         xy = (np.argwhere(known)[:, ::-1] + 0.5) * space.resolution + (space.x[0], space.y[0])
-        points = np.c_[xy, heightmap.height[known] + space.z[0]]
-        self._cloud.publish(images.from_points(points, heightmap.color[known], self._header))
+        points = np.c_[xy, height[known] + space.z[0]]
+        self._cloud.publish(images.from_points(points, color[known], self._header))
 
     def _show_action(self, message: Any) -> None:
         action = messages.to_action(message)
