@@ -259,7 +259,7 @@ class GripperBody(ToolBody):
         self._end = 0.0
         self._force = self.tool.force * world.config.sim.force_scale.get(name, 1.0)
         for finger in (LEFT, RIGHT):
-            # Between hard, unanchored fingers, solver error works a light object out of a firm grip.
+            # With hard, unanchored pads, solver error works a light object out of a firm grip.
             friction = self.tool.friction / OBJECT_FRICTION
             self._bullet.changeDynamics(
                 self.body,

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +29,7 @@ class Stream:
     """The latest message of a topic, and how far its stamps trail their arrival."""
 
     message: Any = None
+    previous: Any = None
     arrival: float = 0.0
     lags: deque[float] = field(default_factory=lambda: deque(maxlen=60))
 
@@ -41,7 +41,7 @@ class Stream:
             self.message is not None and stamp == self.message.header.stamp and not stamp.is_zero()
         ):
             return
-        self.message, self.arrival = message, now
+        self.previous, self.message, self.arrival = self.message, message, now
         self.lags.append(now - stamp.to_sec())
 
     def taken_after(self, moment: float) -> bool:
@@ -66,7 +66,6 @@ class RosCamera:
             kinds = {settings.cloud_topic: PointCloud2}
         self._streams = {topic: Stream() for topic in kinds}
         self._info: Any = None
-        self._fingerprint = -1
         self.arrival = 0.0  # Of the latest capture, in seconds since 1970.
         for topic, kind in kinds.items():
             rospy.Subscriber(
@@ -105,10 +104,9 @@ class RosCamera:
                 )
             *color, ranges = (stream.message for stream in self._streams.values())
             self.arrival = max(stream.arrival for stream in self._streams.values())
+            before = list(self._streams.values())[-1].previous
         # A sensor's noise never repeats, so equal data is a driver serving a cached frame.
-        fingerprint, previous = zlib.crc32(ranges.data), self._fingerprint
-        self._fingerprint = fingerprint
-        if fingerprint == previous:
+        if before is not None and before.data == ranges.data:
             raise DeviceFault("camera: it is frozen, and sends the same depth again and again")
         pose = self._pose(ranges.header)
         if settings.cloud_topic:

@@ -73,7 +73,6 @@ class Executor(Observer):
         if not self._finished():
             control.announce(Status.NOT_STARTED, "ready; call executor/start to begin")
         while not self._finished() and control.wait_for_go():
-            self._misses = 0
             try:
                 ending = self._episode()
             except StaleFrame:
@@ -101,6 +100,7 @@ class Executor(Observer):
                 "executor/resume"
             )
             control.hold(Status.FAILURE_STREAK, message)
+            self._misses = 0
         return control.may_go and self._agent.attempts < self._limit
 
     def on_start(self, episode: str) -> None:
