@@ -14,7 +14,7 @@ from grasp_suck.learning.network import QNetwork
 BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in a training crop.
 # What is left of a tool's chance on a body after 0 to 4 misses there. Repeats are too rare in
 # training to teach this, and a miss often has a cause that no camera shows, such as weight.
-DOUBT = np.float32([1, 0.8, 0.55, 0.3, 0.1])
+DOUBT = np.array([1, 0.8, 0.55, 0.3, 0.1], np.float32)
 CHUNK = 2048  # Actions at a time, which keeps the heads' work in the CPU's cache.
 
 
