@@ -259,6 +259,8 @@ def main() -> None:
     arguments = parser.parse_args()
     print("| Path | Usual size | Ten times | Ratio |\n|---|---|---|---|")
     slow_decision, slow_update = references()
+    show("Reference decision", slow_decision)
+    show("Reference update per transition", slow_update)
     situations = full_bins(21)
     sizes, policy = (
         [situations, [tenfold(each) for each in situations[:4]]],
@@ -269,8 +271,8 @@ def main() -> None:
     large = {"workspace": {"x": (0.3, 1.5), "y": (-1.2, -0.04)}, "sim": {"count": 100}}
     show("Physics step, 10 objects", physics_step(CONFIG), physics_step(CONFIG.changed(large)))
     with tempfile.TemporaryDirectory() as name:
-        frames(Path(name))
         per_transition = stored_runs(Path(name))
+        frames(Path(name))
         through_ros(Path(name), sizes)
     show("`grasp-suck --help`", command("--help", repeats=5))
     print(
