@@ -193,7 +193,7 @@ def draw_curves(results: dict[str, Any], path: Path) -> None:
     axes.set(xlabel="attempts", ylabel="success on novel objects", ylim=(None, 1), xticks=stages)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower left")
+    axes.legend(frameon=False, loc="center")
     figure.savefig(path, dpi=110)
 
 

@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument(
         "--singles", type=int, default=60, help="objects tried alone with each tool"
     )
+    parser.add_argument("--family", help="of those, try only this family")
     arguments = parser.parse_args()
     simulation, rng, tools = Simulation(CONFIG), np.random.default_rng(0), list(CONFIG.tools)
     world, cleared = simulation.world, 0
@@ -65,6 +66,8 @@ def main() -> None:
     only: dict[str, Counter[str]] = {tool: Counter() for tool in tools}
     for number in range(arguments.singles):
         simulation.refill(bin_seed(Purpose.EVALUATION, 1, number), count=1)
+        if arguments.family not in (None, world.items[0].family):
+            continue
         cell, snapshot, able = simulation.cell(), world.snapshot(), []
         for tool in tools:
             able += [tool] if len(able) < 2 and find_pick(simulation, cell, [tool], 12, rng) else []
@@ -74,7 +77,7 @@ def main() -> None:
     print(
         json.dumps(
             {
-                "search_cleared": cleared / (arguments.bins * CONFIG.sim.count),
+                "search_cleared": cleared / max(arguments.bins * CONFIG.sim.count, 1),
                 "singles": arguments.singles,
                 "only_by": only,
             }
