@@ -7,15 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from grasp_suck.actions import PUSH, Action, Attempt, Situation
+from grasp_suck.actions import PUSH, Action, Attempt, Outcome, Situation
 from grasp_suck.config import Config
-from grasp_suck.errors import DeviceFault
-from grasp_suck.learning.choice import explore
+from grasp_suck.errors import DeviceFault, InputError
+from grasp_suck.learning.choice import best_on_each_body, explore
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.policy import Policy
 from grasp_suck.loop import Observer, run_episode
 from grasp_suck.runs.folder import RunWriter
+from grasp_suck_sim.objects.item import Item, Material, Surface
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
+
+RESTYLED_BINS = 0.55
+DISGUISED = 0.12
+LONGEST = 0.24
+FOLLOW_UPS = 2
 
 
 def vary(config: Config, rng: np.random.Generator) -> Config:
@@ -31,7 +37,7 @@ def vary(config: Config, rng: np.random.Generator) -> Config:
     sim = {
         "camera_height": distance,
         "camera_tilt": (2, 30),
-        "depth_noise": 0.001 * (0.6 / distance) ** 2 * np.exp(rng.normal(0.1, 0.4)).clip(0.3, 3),
+        "depth_noise": 0.001 * (0.6 / distance) ** 2 * np.exp(rng.normal(0.1, 0.45)).clip(0.3, 3),
         "edge_holes": rng.uniform(0.1, 0.9),
         "calibration_error": rng.uniform(0, 0.002),
         "count": int(rng.integers(5, 13)),
@@ -39,8 +45,25 @@ def vary(config: Config, rng: np.random.Generator) -> Config:
     return config.changed({"workspace": workspace, "sim": sim})
 
 
+def restyled(item: Item, rng: np.random.Generator) -> Item:
+    """Stretched, of another density, and now and then of a material that its look belies."""
+    scale = rng.uniform(0.6, 1.45) * np.exp(rng.uniform(-0.3, 0.3, 3))
+    scale *= min(1, LONGEST / (np.ptp(np.vstack(item.parts), axis=0) * scale).max())
+    mass = item.mass * scale.prod() * np.exp(rng.uniform(-0.5, 0.5))
+    return replace(
+        item,
+        material=list(Material)[rng.integers(3)] if rng.random() < DISGUISED else item.material,
+        mass=float(np.clip(mass, 0.01, 1.0)),
+        parts=[part * scale for part in item.parts],
+        surface=Surface.wrapped(item.surface.triangles * scale, item.surface.texture),
+    )
+
+
 class Brancher:
-    """An agent that, before each move, tries other actions and puts the objects back after each."""
+    """An agent that, before each move, tries other actions and puts the objects back after each.
+
+    A surprising miss is followed up on the same body, which teaches what a miss says.
+    """
 
     def __init__(
         self, simulation: Simulation, policy: Policy, run: RunWriter, rng: np.random.Generator
@@ -51,19 +74,43 @@ class Brancher:
 
     def act(self, situation: Situation) -> Action | None:
         chosen, values = self._policy.decide(situation)
-        survey, snapshot = Survey(situation, self.cell.config), self._world.snapshot()
+        survey, rng = Survey(situation, self.cell.config), self._rng
         best = max((own.probability.max() for own in values.values()), default=1)
-        pushes = 2 if best < 0.8 else self._rng.random() < 0.1
-        for head in values:
-            for softness in (0.3, 1.0)[: int(pushes) if head == PUSH else 2]:
-                action = explore(survey, values, head, self._rng, softness)
-                outcome, detail = self.cell.execute(action)
-                after = (
-                    situation.after(action, outcome, self.cell.observe()) if head == PUSH else None
-                )
-                self._branches.append(Attempt(situation, action, outcome, after, detail=detail))
-                self._world.restore(snapshot)
+        for head, own in values.items():
+            if head == PUSH:
+                count = 2 if best < 0.8 else int(rng.random() < 0.1)
+                actions = [explore(survey, values, head, rng, 0.5) for _ in range(count)]
+            else:
+                # One as the policy would place it, on any body that it might choose; one loosely.
+                _, indices = best_on_each_body(own, survey.scene.labels)
+                index = indices[(own.q[indices] / 2 + rng.gumbel(size=len(indices))).argmax()]
+                actions = [own.action(survey, head, index), explore(survey, values, head, rng, 0.6)]
+            for action in actions:
+                if head == PUSH or rng.random() < min(0.1 + 2 * action.probability, 0.55):
+                    self._try(situation, action, FOLLOW_UPS)
         return chosen
+
+    def _try(self, situation: Situation, action: Action, follow_ups: int) -> None:
+        snapshot = self._world.snapshot()
+        outcome, detail = self.cell.execute(action)
+        surprise = outcome is Outcome.FAILURE and self._rng.random() < action.probability - 0.3
+        after = None
+        if action.head == PUSH or (surprise and follow_ups):
+            after = situation.after(action, outcome, self.cell.observe())
+        self._branches.append(Attempt(situation, action, outcome, after, detail=detail))
+        if surprise and after and after.setbacks and not after.heightmap.is_empty:
+            survey = Survey(after, self.cell.config)
+            body = survey.scene.labels[after.setbacks[-1].pixel]
+            again = [
+                own.action(survey, head, index)
+                for head, own in self._policy.decide(after)[1].items() if head != PUSH
+                for found, index in zip(*best_on_each_body(own, survey.scene.labels), strict=True)
+                if found == body
+            ]  # fmt: skip
+            for each in again:
+                if self._rng.random() < each.probability + 0.1:
+                    self._try(after, each, follow_ups - 1)
+        self._world.restore(snapshot)
 
     def remember(self, attempt: Attempt) -> None:
         for each in (*self._branches, attempt):
@@ -84,8 +131,10 @@ def collect(
             return
         rng = np.random.default_rng(number := bin_seed(Purpose.COLLECTION, seed, stored + tries))
         simulation = Simulation(varied := vary(config, rng))
-        # In a rare wild bin an object flies in front of the camera. That bin just ends early.
-        with contextlib.suppress(DeviceFault):
+        if rng.random() < RESTYLED_BINS:
+            simulation.draw = lambda rng, draw=simulation.draw: restyled(draw(rng), rng)  # type: ignore[misc]
+        # A rare wild bin overflows, or throws an object in front of the camera. It just ends early.
+        with contextlib.suppress(DeviceFault, InputError):
             simulation.refill(number, tool=str(rng.choice(list(config.tools))))
             brancher = Brancher(simulation, policy, run, rng)
             run_episode(brancher.cell, brancher, observers, varied.sim.count + 3)

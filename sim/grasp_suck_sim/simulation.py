@@ -42,7 +42,7 @@ class Simulation:
         self, config: Config, gui: bool = False, fixed_camera: SimCamera | None = None
     ) -> None:
         self.config = config
-        self._draw = object_set(config.sim.objects)
+        self.draw = object_set(config.sim.objects)
         self.world = World(config, gui)
         self.arm = SimArm(self.world)
         self._fixed_camera = fixed_camera
@@ -62,7 +62,7 @@ class Simulation:
         self.camera.relight(rng)
         self.world.reset(rng)
         count = self.config.sim.count if count is None else count
-        self.world.drop([self._draw(rng) for _ in range(count)], rng)
+        self.world.drop([self.draw(rng) for _ in range(count)], rng)
         self.arm.install(tool or self._tool)
 
     def surfaces(self) -> list[tuple[Surface, Pose]]:

@@ -65,11 +65,12 @@ def _bars_every_tool(action: Action, outcome: Outcome) -> bool:
 
 @dataclass(frozen=True)
 class Setback:
-    """An earlier miss or push at a spot that still looks the same."""
+    """An earlier miss or push on an object that is still in the bin."""
 
     head: str
     pixel: tuple[int, int]
     height: float
+    moved: bool = False  # The object has shifted since, and `pixel` has followed it.
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,18 @@ class Situation:
             height = float(self.heightmap.height[action.pixel])
             head = EVERY_TOOL if _bars_every_tool(action, outcome) else action.head
             setbacks.append(Setback(head, action.pixel, height))
-        standing = tuple(each for each in setbacks if heightmap.still_has(each.pixel, each.height))
+        standing = []
+        for each in setbacks:
+            if heightmap.still_has(each.pixel, each.height):
+                standing.append(each)
+            elif outcome is not Outcome.SUCCESS and each.head != EVERY_TOOL:
+                # Nothing has left the bin, and what is too heavy here is too heavy over there.
+                pixel = heightmap.find_again(self.heightmap, each.pixel, each.height)
+                if pixel:
+                    standing.append(Setback(each.head, pixel, float(heightmap.height[pixel]), True))
         pushes = 0 if outcome is Outcome.SUCCESS else self.pushes + (action.head == PUSH)
         mounted = self.mounted if outcome is Outcome.INVALID else action.tool
-        return Situation(heightmap, mounted, standing, pushes)
+        return Situation(heightmap, mounted, tuple(standing), pushes)
 
 
 @dataclass(frozen=True)

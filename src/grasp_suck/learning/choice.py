@@ -29,6 +29,12 @@ class Values:
     probability: Array
     q: Array
 
+    def action(self, survey: Survey, head: str, index: int) -> Action:
+        action = survey.action(head, self.options, index)
+        return replace(
+            action, probability=float(self.probability[index]), value=float(self.q[index])
+        )
+
 
 def q_value(probability: Numbers | None, future: Numbers) -> Numbers:
     """The expected reward plus `future`, the discounted next value. A push has no reward."""
@@ -43,24 +49,24 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     }  # fmt: skip
     best_pick = max((each.q.max() for each in picks.values()), default=-np.inf)
     if PUSH in values and values[PUSH].q.max() > best_pick:
-        return _action(survey, PUSH, values[PUSH], int(values[PUSH].q.argmax()))
+        return values[PUSH].action(survey, PUSH, int(values[PUSH].q.argmax()))
     if not picks:
         return None
     tools, labels = list(picks), survey.scene.labels
     chances = np.zeros((len(tools), labels.max() + 1), np.float32)
     choices = np.zeros(chances.shape, int)
     for chance, choice, own in zip(chances, choices, picks.values(), strict=True):
-        bodies, indices = _best_on_each_body(own, labels)
+        bodies, indices = best_on_each_body(own, labels)
         chance[bodies], choice[bodies] = own.probability[indices], indices
     trust = 1 - np.exp(-survey.scene.bodies[:, AREA] / SPECK)
     mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
     tool, mine = plan_tools(chances, mounted, config.times, trust)
     own, indices = picks[tools[tool]], choices[tool, mine]
     merit = own.q[indices] - 2 * PICK_REWARD * (1 - trust[mine])
-    return _action(survey, tools[tool], own, int(indices[merit.argmax()]))
+    return own.action(survey, tools[tool], int(indices[merit.argmax()]))
 
 
-def _best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
+def best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
     """The highest of thousands of estimates is mostly luck, so geometry has a say of its own."""
     p = own.probability.clip(1e-6, 1 - 1e-6)
     score = np.log(p / (1 - p)) + GEOMETRY_SAY * own.options.prior
@@ -114,9 +120,4 @@ def explore(
     index = np.where(
         bodies == body, own.q / softness + rng.gumbel(size=len(bodies)), -np.inf
     ).argmax()
-    return replace(_action(survey, head, own, int(index)), explored=True)
-
-
-def _action(survey: Survey, head: str, own: Values, index: int) -> Action:
-    action = survey.action(head, own.options, index)
-    return replace(action, probability=float(own.probability[index]), value=float(own.q[index]))
+    return replace(own.action(survey, head, int(index)), explored=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from grasp_suck.arrays import Array
@@ -10,6 +11,8 @@ from grasp_suck.config import Workspace
 STEP = np.float32(1e-4)  # Heights are whole multiples of this, so 16 bits store them exactly.
 UNKNOWN = -32768
 SAME_HEIGHT = 0.012
+# A moved object is known again if its changes, each divided by its scale, add up to less than 1.
+COLOR_SCALE, HEIGHT_SCALE, DISTANCE_SCALE = 80.0, 0.1, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,29 @@ class Heightmap:
         """Whether an object stands at about `height` within two cells of `pixel`."""
         near = tuple(slice(max(index - 2, 0), index + 3) for index in pixel)
         return bool((self.objects[near] & (abs(self.height[near] - height) < SAME_HEIGHT)).any())
+
+    def find_again(
+        self, earlier: "Heightmap", pixel: tuple[int, int], height: float
+    ) -> tuple[int, int] | None:
+        """Where the object that stood at `pixel` of an `earlier` map has probably moved to."""
+        (old, _), (new, cover) = earlier._object_colors(), self._object_colors()
+        cells = np.argwhere(self.objects)
+        change = (
+            np.linalg.norm(new[self.objects] - old[pixel], axis=1) / COLOR_SCALE
+            + abs(self.height[self.objects] - height) / HEIGHT_SCALE
+            + np.hypot(*(cells - pixel).T) * self.workspace.resolution / DISTANCE_SCALE
+            + 0.4 * (1 - cover[self.objects])  # The middle of an object, rather than its rim.
+        )
+        if not (change < 1).any():
+            return None
+        row, column = cells[change.argmin()].tolist()
+        return row, column
+
+    def _object_colors(self) -> tuple[Array, Array]:
+        """The mean colour of the objects around each cell, and how much of that area they cover."""
+        mask = self.objects.astype(np.float32)
+        cover = cv2.blur(mask, (7, 7))
+        return cv2.blur(self.color * mask[..., None], (7, 7)) / (cover[..., None] + 1e-6), cover
 
 
 def to_counts(height: Array) -> Array:

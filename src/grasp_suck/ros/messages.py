@@ -89,7 +89,7 @@ def to_situation(message: Any) -> Situation:
     if np.isnan(heightmap.height).all() or np.isnan(heightmap.height[heightmap.objects]).any():
         raise InputError("the heightmap has no heights, or has objects in cells that were not seen")
     setbacks = tuple(
-        Setback(each.head, tuple(each.pixel), each.height) for each in message.setbacks
+        Setback(each.head, tuple(each.pixel), each.height, each.moved) for each in message.setbacks
     )
     _check_pixels([setback.pixel for setback in setbacks], shape)
     return Situation(heightmap, message.mounted or None, setbacks, message.pushes)

@@ -23,6 +23,8 @@ MIN_CORE = 4  # Pixels.
 AREA, ROW, COLUMN, TOP, THICKNESS, COVERED, GRAIN, LENGTH, WIDTH, ROW0, ROW1, COLUMN0, COLUMN1 = (
     range(13)
 )
+# Shares of the rim beside other bodies and beside gaps, the volume that lies on it, and its plane.
+TOUCHED, SHADOWED, BURDEN, SLOPE, ROUGH = range(13, 18)
 
 
 def find_bodies(height: Array, color: Array, solid: Array) -> Array:
@@ -105,44 +107,69 @@ def _join(pieces: Array, evidence: Array) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def measure_bodies(labels: Array, height: Array, contrast: Array, mm: float) -> Array:
+def measure_bodies(labels: Array, height: Array, contrast: Array, gaps: Array, mm: float) -> Array:
+    table = _measure_faces(labels, height, contrast, mm)
     rows, columns = labels.shape
-    table = np.zeros((labels.max() + 1, 13))
-    sums = np.zeros((len(table), 6))  # Second moments, height, rim pixels, and the drop at the rim.
+    rim = np.zeros(len(table))
+    for first_pass in (True, False):  # A burden needs the thickness of every other body.
+        for r in range(rows):
+            for c in range(columns):
+                label, z = labels[r, c], height[r, c]
+                if label == 0:
+                    continue
+                body = table[label]
+                for dr, dc in ((0, 3), (3, 0), (0, -3), (-3, 0)):
+                    y, x = min(max(r + dr, 0), rows - 1), min(max(c + dc, 0), columns - 1)
+                    other, higher = labels[y, x], height[y, x] > z + 4
+                    if other == label:
+                        continue
+                    if first_pass:
+                        rim[label] += 1
+                        body[THICKNESS] += max(z - height[y, x], 0)
+                        body[COVERED] += higher
+                        body[TOUCHED] += other != 0
+                        body[SHADOWED] += gaps[y, x]
+                    elif higher and other:
+                        above = table[other]
+                        body[BURDEN] += above[AREA] * above[THICKNESS] / max(rim[other], 1)
+        if first_pass:
+            for column in (THICKNESS, COVERED, TOUCHED, SHADOWED):
+                table[:, column] /= np.maximum(rim, 1)
+    return table
+
+
+@njit(cache=True, nogil=True)
+def _measure_faces(labels: Array, height: Array, contrast: Array, mm: float) -> Array:
+    """Everything that does not depend on a body's neighbours."""
+    rows, columns = labels.shape
+    table = np.zeros((labels.max() + 1, 18))
+    moments = np.zeros((len(table), 4, 4))  # Of row, column, height and 1.
     table[:, ROW0], table[:, COLUMN0], table[:, TOP] = rows, columns, -1e3
     for r in range(rows):
         for c in range(columns):
-            label, z = labels[r, c], height[r, c]
+            label, point = labels[r, c], (float(r), float(c), np.float64(height[r, c]), 1.0)
             if label == 0:
                 continue
-            body, total = table[label], sums[label]
-            body[AREA] += 1
-            body[ROW] += r
-            body[COLUMN] += c
+            body = table[label]
             body[GRAIN] += contrast[r, c]
-            body[TOP] = max(body[TOP], z)
+            body[TOP] = max(body[TOP], point[2])
             body[ROW0], body[ROW1] = min(body[ROW0], r), max(body[ROW1], r)
             body[COLUMN0], body[COLUMN1] = min(body[COLUMN0], c), max(body[COLUMN1], c)
-            total[0] += r * r
-            total[1] += c * c
-            total[2] += r * c
-            for dr, dc in ((0, 3), (3, 0), (0, -3), (-3, 0)):
-                y, x = min(max(r + dr, 0), rows - 1), min(max(c + dc, 0), columns - 1)
-                if labels[y, x] != label:
-                    total[4] += 1
-                    total[5] += max(z - height[y, x], 0)
-                    body[COVERED] += height[y, x] > z + 4
+            for i in range(4):
+                for j in range(i, 4):
+                    moments[label, i, j] += point[i] * point[j]
     for label in range(1, len(table)):
-        body, total = table[label], sums[label]
-        count = max(body[AREA], 1)
-        body[ROW] /= count
-        body[COLUMN] /= count
+        body, count = table[label], max(moments[label, 3, 3], 1)
+        m = moments[label] / count
+        y, x, z = m[0, 3], m[1, 3], m[2, 3]
+        body[ROW], body[COLUMN], body[AREA] = y, x, count * mm * mm
         body[GRAIN] /= count
-        body[AREA] = count * mm * mm
-        body[COVERED] /= max(total[4], 1)
-        body[THICKNESS] = total[5] / max(total[4], 1)
-        yy, xx = total[0] / count - body[ROW] ** 2, total[1] / count - body[COLUMN] ** 2
-        split = math.hypot((yy - xx) / 2, total[2] / count - body[ROW] * body[COLUMN])
+        yy, xx, xy = m[0, 0] - y * y, m[1, 1] - x * x, m[0, 1] - y * x
+        split = math.hypot((yy - xx) / 2, xy)
         body[LENGTH] = mm * math.sqrt(12 * max((yy + xx) / 2 + split, 0))
         body[WIDTH] = mm * math.sqrt(12 * max((yy + xx) / 2 - split, 0))
+        yz, xz, area = m[0, 2] - y * z, m[1, 2] - x * z, (yy + 0.1) * (xx + 0.1) - xy * xy
+        per_row, per_column = (yz * (xx + 0.1) - xz * xy) / area, (xz * (yy + 0.1) - yz * xy) / area
+        body[SLOPE] = math.hypot(per_row, per_column) / mm
+        body[ROUGH] = math.sqrt(max(m[2, 2] - z * z - per_row * yz - per_column * xz, 0))
     return table

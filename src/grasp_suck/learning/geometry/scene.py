@@ -9,22 +9,10 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numba import njit
 
 from grasp_suck.arrays import Array
-from grasp_suck.learning.geometry.bodies import (
-    AREA,
-    COLUMN,
-    COVERED,
-    GRAIN,
-    LENGTH,
-    ROW,
-    THICKNESS,
-    TOP,
-    WIDTH,
-    find_bodies,
-    measure_bodies,
-)
+from grasp_suck.learning.geometry.bodies import find_bodies, measure_bodies
+from grasp_suck.learning.geometry.surroundings import describe_pixels
 from grasp_suck.perception.foreground import nearest_known
 from grasp_suck.perception.heightmap import Heightmap
 
@@ -77,6 +65,10 @@ class Scene:
         gaps = unseen & (np.bincount(patches.ravel()) >= MIN_GAP)[patches]
         self.unknown = self._padded(gaps.astype(np.float32), 0)
         self._inner = smooth
+        # Most of any scene is smooth, so the usual scatter about a local median is the camera's.
+        self.noise = (
+            float(np.quantile(abs(raw - floor)[~unseen][::7], 0.6)) if (~unseen).any() else 0.0
+        )
 
         self.labels = find_bodies(smooth, color, objects.reshape(-1)[nearest] & ~gaps)
         self.body = self._padded(self.labels, 0)
@@ -84,7 +76,7 @@ class Scene:
         grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY).astype(np.float32)
         contrast = np.minimum(abs(grey - cv2.medianBlur(grey, 3)) / (grey + 10), 0.05) * 50
         self.contrast = self._padded(contrast, 0)
-        self.bodies = measure_bodies(self.labels, smooth, contrast, self.mm)
+        self.bodies = measure_bodies(self.labels, smooth, contrast, gaps, self.mm)
         relief = np.clip(128 + 6 * (smooth - cv2.GaussianBlur(smooth, (0, 0), 4)), 0, 255)
         self.image = np.dstack([color, relief.astype(np.uint8)])  # What the DenseNet sees.
         self._grown: dict[tuple[float, ...], Array] = {}
@@ -131,51 +123,10 @@ class Scene:
     def surroundings(self) -> Array:
         """What every action at a pixel shares, (rows, columns, len(SURROUNDINGS))."""
         local = self._inner - cv2.blur(self._inner, (21, 21))
-        return _surroundings(self.labels, self.bodies, self._inner, self.inside, local, self.mm)
+        return describe_pixels(self.labels, self.bodies, self._inner, self.inside, local, self.mm)
 
     def _padded(self, image: Array, value: float) -> Array:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])
-
-
-SURROUNDINGS = (
-    "off_centre", "size", "height", "under_top", "thickness", "covered", "grain", "length", "width",
-    "to_edge", "to_wall", "prominence", "lever", "under_body_top", "fragment", "off_ridge",
-)  # fmt: skip
-
-
-@njit(cache=True, nogil=True)
-def _surroundings(
-    labels: Array, bodies: Array, height: Array, inside: Array, local: Array, mm: float
-) -> Array:
-    rows, columns = labels.shape
-    out = np.zeros((rows, columns, 16), np.float32)
-    top, widest = bodies[:, TOP].max(), np.zeros(len(bodies))
-    for r in range(rows):
-        for c in range(columns):
-            widest[labels[r, c]] = max(widest[labels[r, c]], inside[r, c])
-    for r in range(rows):
-        for c in range(columns):
-            if labels[r, c] == 0:
-                continue
-            body, f = bodies[labels[r, c]], out[r, c]
-            off_centre = mm * math.sqrt((r - body[ROW]) ** 2 + (c - body[COLUMN]) ** 2)
-            f[0] = min(off_centre / 30, 4)
-            f[1] = min(math.sqrt(body[AREA]) / 60, 3)
-            f[2] = min(height[r, c] / 50, 3)
-            f[3] = min((top - height[r, c]) / 50, 3)
-            f[4] = min(body[THICKNESS] / 20, 4)
-            f[5] = 3 * body[COVERED]
-            f[6] = body[GRAIN]
-            f[7] = min(body[LENGTH] / 80, 4)
-            f[8] = min(body[WIDTH] / 60, 4)
-            f[9] = min(inside[r, c] * mm / 15, 3)
-            f[10] = min(min(r, c, rows - 1 - r, columns - 1 - c) * mm / 40, 2)
-            f[11] = min(max(local[r, c] / 20, -3), 3)
-            f[12] = min(off_centre * body[AREA] * (body[THICKNESS] + 5) / 5e6, 4)
-            f[13] = min((body[TOP] - height[r, c]) / 20, 4)
-            f[14] = 2 * math.exp(-body[AREA] / 500)
-            f[15] = min((widest[labels[r, c]] - inside[r, c]) * mm / 15, 3)
-    return out
 
 
 def hand_score(

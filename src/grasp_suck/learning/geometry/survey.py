@@ -10,10 +10,14 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Cup, Gripper
 from grasp_suck.learning.geometry import cups, grasps, pushes
 from grasp_suck.learning.geometry.bodies import AREA
-from grasp_suck.learning.geometry.scene import SURROUNDINGS, Options, Scene, hand_score
+from grasp_suck.learning.geometry.scene import Options, Scene, hand_score
+from grasp_suck.learning.geometry.surroundings import SURROUNDINGS
 
-HISTORY = ("failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed")
-WHOLE_BIN = ("clutter", "last_body", "few_bodies", "pushes", "setbacks")
+HISTORY = (
+    "failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed",
+    "failed_elsewhere",
+)  # fmt: skip
+WHOLE_BIN = ("clutter", "last_body", "few_bodies", "pushes", "setbacks", "noise")
 KINDS = {"cup": cups, "gripper": grasps, PUSH: pushes}
 STRIDES = {"cup": 1, "gripper": 2, PUSH: 4}  # Pixels between actions.
 NEAR = 15.0  # mm: how far a miss casts doubt.
@@ -119,19 +123,22 @@ class Survey:
                 1 / max((areas > 600).sum(), 1),
                 min(situation.pushes / 3, 2),
                 min(len(situation.setbacks) / 4, 2),
+                min(self.scene.noise, 3),
             ],
             np.float32,
         )
 
     def _history(self, head: str, pixels: Array) -> Array:
-        """Damping: what has already failed here, while the spot looks the same."""
+        """Damping: what has already failed on this body, where it lies or before it moved."""
         history = np.zeros((len(pixels), len(HISTORY)), np.float32)
         labels = self.scene.labels
         bodies = labels[tuple(pixels.T)]
         for setback in self.situation.setbacks:
             distance = np.hypot(*(pixels - setback.pixel).T) * self.scene.mm
             same_body = (bodies == labels[setback.pixel]) | (distance < NEAR)
-            if setback.head in (head, EVERY_TOOL):
+            if setback.head == head and setback.moved:
+                history[:, 5] += same_body
+            elif setback.head in (head, EVERY_TOOL):
                 history[:, 0] += np.exp(-np.square(distance / NEAR))
                 history[:, 1] += same_body
             elif setback.head == PUSH:
