@@ -3,11 +3,8 @@
 import argparse
 import json
 import sqlite3
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +12,9 @@ from typing import Any
 import numpy as np
 import rosgraph
 import rospy
-import timm
-import torch
 from launching import GRASP_SUCK, launched, node, wait_for
 from PIL import Image
+from timing import over, per_transition, references, tenfold, timed
 
 from grasp_suck import srv
 from grasp_suck.actions import Situation
@@ -26,7 +22,6 @@ from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
-from grasp_suck.perception.heightmap import Heightmap
 from grasp_suck.perception.projection import make_heightmap
 from grasp_suck.ros.messages import from_situation
 from grasp_suck.runs.export import export
@@ -47,16 +42,6 @@ LOOPBACK_ONLY = [
 ]
 
 
-def timed(work: Callable[[], Any], repeats: int = 1, warm: bool = False) -> float:
-    """The median, in seconds."""
-    seconds = []
-    for _ in range(repeats + warm):
-        began = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds[warm:])
-
-
 def show(name: str, *seconds: float) -> None:
     cells = [f"{1000 * s:.3g} ms" if s < 1 else f"{s:.3g} s" for s in seconds]
     print(
@@ -73,42 +58,12 @@ def command(*words: Any, repeats: int = 1) -> float:
     )
 
 
-def references() -> tuple[float, float]:
-    """A decision is 12 DenseNet-121 passes at 640 x 640; a transition 14, and 2 with gradients."""
-    trunk, image = timm.create_model("densenet121").features.eval(), torch.rand(1, 3, 640, 640)
-    with torch.no_grad():
-        forward = timed(lambda: trunk(image), 5, warm=True)
-    return 12 * forward, 14 * forward + 2 * timed(
-        lambda: trunk(image).sum().backward(), 2, warm=True
-    )
-
-
 def full_bins(count: int) -> list[Situation]:
     simulation, situations = Simulation(CONFIG.changed({"sim": {"objects": "novel"}})), []
     for number in range(count):
         simulation.refill(bin_seed(Purpose.EVALUATION, 7, number))
         situations.append(Situation(simulation.cell().observe(), "gripper"))
     return situations
-
-
-def tenfold(situation: Situation) -> Situation:
-    """Ten bins' worth of workspace and objects."""
-    old, space = situation.heightmap, situation.heightmap.workspace
-    spans = {
-        "x": (space.x[0], space.x[0] + 5 * np.ptp(space.x)),
-        "y": (space.y[0], space.y[0] + 2 * np.ptp(space.y)),
-    }
-    planes = (
-        np.tile(old.color, (2, 5, 1)),
-        np.tile(old.height, (2, 5)),
-        np.tile(old.objects, (2, 5)),
-    )
-    return Situation(Heightmap(*planes, space.model_copy(update=spans)), situation.mounted)
-
-
-def over(situations: list[Any], decide: Callable[[Any], Any]) -> float:
-    decide(situations[-1])
-    return statistics.median(timed(lambda each=each: decide(each)) for each in situations[:-1])
 
 
 def lengthened(source: Path, path: Path, attempts: int) -> Path:
@@ -129,14 +84,8 @@ def lengthened(source: Path, path: Path, attempts: int) -> Path:
 
 
 def update(path: Path) -> float:
-    """Per transition, with the target refresh and the making of samples that are not cached."""
     with RunWriter(path, CONFIG) as run:
-        learner = OnlineAgent(run, CONFIG, None, 0).learner
-        return (
-            timed(lambda: [learner.update() for _ in range(20)], warm=True)
-            / 20
-            / CONFIG.learning.batch_size
-        )
+        return per_transition(OnlineAgent(run, CONFIG, None, 0).learner, CONFIG.learning.batch_size)
 
 
 def frames(folder: Path) -> None:
@@ -271,7 +220,7 @@ def main() -> None:
     large = {"workspace": {"x": (0.3, 1.5), "y": (-1.2, -0.04)}, "sim": {"count": 100}}
     show("Physics step, 10 objects", physics_step(CONFIG), physics_step(CONFIG.changed(large)))
     with tempfile.TemporaryDirectory() as name:
-        per_transition = stored_runs(Path(name))
+        transition = stored_runs(Path(name))
         frames(Path(name))
         through_ros(Path(name), sizes)
     show("`grasp-suck --help`", command("--help", repeats=5))
@@ -280,7 +229,7 @@ def main() -> None:
         f"{slow_decision:.2f} s"
     )
     print(
-        f"Update: {slow_update / per_transition:.0f} times the reference's {slow_update:.2f} s",
+        f"Update: {slow_update / transition:.0f} times the reference's {slow_update:.2f} s",
         flush=True,
     )
     if arguments.ray_bins:

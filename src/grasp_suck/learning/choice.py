@@ -10,8 +10,8 @@ from grasp_suck.actions import PICK_REWARD, PUSH, Action
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Times
 from grasp_suck.learning.geometry.bodies import AREA
-from grasp_suck.learning.geometry.scene import Options
 from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.geometry.sweep import Options
 
 Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
 # A body whose chance is further than this below the best one's can wait: the heap will change.

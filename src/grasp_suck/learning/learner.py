@@ -197,7 +197,7 @@ class Learner:
                     survey.taken(replace(attempt.action, tool=head)),
                     0,
                     attempt.outcome,
-                )
+                ).to(self.online.device)
                 for head in heads
             ]
         return entry.samples[self.updates % len(entry.samples)]

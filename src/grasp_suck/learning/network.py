@@ -4,14 +4,15 @@ The trunk supplies what geometry cannot, such as the look of foam or fabric. Eve
 with the tool is measured in the tool's own frame, so no rotated passes are needed.
 """
 
-import numpy as np
-import timm
+import contextlib
+
 import torch
 from torch import Tensor, nn
 
 from grasp_suck.actions import PUSH
 from grasp_suck.arrays import Array
 from grasp_suck.learning.geometry.survey import WHOLE_BIN, feature_names
+from grasp_suck.learning.trunk import CHANNELS, Trunk
 
 EMBEDDING = 32
 HIDDEN = 64
@@ -44,13 +45,10 @@ class QNetwork(nn.Module):
         super().__init__()
         self.kinds = kinds
         self.experience = 0  # Attempts learned from before the present run.
-        densenet = timm.create_model(
-            "densenet121.tv_in1k", pretrained=imagenet, in_chans=4, num_classes=0,
-            **({} if imagenet else {"block_config": (6, 1)}),
-        )  # fmt: skip
-        layers = list(densenet.get_submodule("features").children())
-        self.trunk = nn.Sequential(*layers[:4], layers[4].get_submodule("norm"))
-        self.embed = nn.Conv2d(256, EMBEDDING, 1)
+        self.trunk = Trunk()
+        if imagenet:
+            self.trunk.load_imagenet()
+        self.embed = nn.Conv2d(CHANNELS, EMBEDDING, 1)
         self.state_value = nn.Sequential(
             nn.Linear(len(WHOLE_BIN), 16), nn.ReLU(), _zeroed(nn.Linear(16, 1))
         )
@@ -58,8 +56,6 @@ class QNetwork(nn.Module):
             {_key(name): Head(len(feature_names(kind))) for name, kind in kinds.items()}
         )
         self.to(memory_format=torch.channels_last)
-        # Batch statistics stay frozen: a batch of near-identical crops would ruin them.
-        self.eval()
 
     @property
     def device(self) -> torch.device:
@@ -68,12 +64,16 @@ class QNetwork(nn.Module):
     def head(self, name: str) -> nn.Module:
         return self.heads[_key(name)]
 
-    def tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
+    def tensor(self, array: Array | Tensor) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
 
     def see(self, images: Tensor) -> Tensor:
         """(n, rows, columns, 4) in 0..255, to embeddings at every second pixel, channels last."""
-        maps = self.embed(self.trunk((images.permute(0, 3, 1, 2) - 120.0) / 60))
+        # Only the trunk is worth half precision. A CPU stays in float32, which all do quickly.
+        mixed = images.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.autocast("cuda", torch.bfloat16) if mixed else contextlib.nullcontext():
+            maps = self.trunk((images.permute(0, 3, 1, 2) - 120.0) / 60)
+        maps = self.embed(maps.float())
         # Material changes slowly across an object. Unsmoothed, the best pixel is mostly noise.
         maps = nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
         return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(

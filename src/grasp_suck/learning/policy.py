@@ -1,6 +1,9 @@
 """Acting with a Q network."""
 
+import logging
 import math
+from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -9,6 +12,7 @@ from grasp_suck.actions import PUSH, Action, Attempt, Situation
 from grasp_suck.config import Config, Learning
 from grasp_suck.learning.choice import Values, choose, explore, q_value
 from grasp_suck.learning.geometry.survey import Survey, feature_names
+from grasp_suck.learning.geometry.sweep import Sweeper
 from grasp_suck.learning.network import QNetwork
 
 BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in a training crop.
@@ -16,12 +20,27 @@ BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in 
 # training to teach this, and a miss often has a cause that no camera shows, such as weight.
 DOUBT = np.array([1, 0.8, 0.55, 0.3, 0.1], np.float32)
 CHUNK = 2048  # Actions at a time, which keeps the heads' work in the CPU's cache.
+log = logging.getLogger(__name__)
+
+
+@cache
+def sweeper_for(device: torch.device) -> type[Sweeper]:
+    if device.type != "cuda":
+        return Sweeper
+    if not find_spec("numba_cuda"):
+        log.warning(
+            "geometry stays on the CPU; `pip install 'grasp-suck[cuda]'` moves it to the GPU"
+        )
+        return Sweeper
+    from grasp_suck.learning.geometry.cuda import CudaSweeper
+
+    return CudaSweeper
 
 
 @torch.inference_mode()
 def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
     """The value of every open action."""
-    found = survey.options()
+    found = survey.options(sweeper_for(network.device))
     if not found:
         return {}
     # Only the part of the bin that holds objects goes through the trunk.
@@ -37,7 +56,8 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
             options.columns - low[1] + BORDER
         ) // 2
         inputs = (
-            network.tensor(array).split(CHUNK) for array in (options.features, cells, options.prior)
+            network.tensor(array).split(len(cells) if maps.is_cuda else CHUNK)
+            for array in (options.features, cells, options.prior)
         )
         judged = [
             network.judge(head, features, embeddings.index_select(0, where), prior)
@@ -46,8 +66,10 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
         logit, future = (torch.cat(column) for column in zip(*judged, strict=True))
         probability = None
         if head != PUSH:
-            misses = options.features[:, feature_names(network.kinds[head]).index("failed_on_body")]
-            probability = logit.sigmoid().cpu().numpy() * DOUBT[misses.astype(int)]
+            misses = network.tensor(options.features)[
+                :, feature_names(network.kinds[head]).index("failed_on_body")
+            ]
+            probability = logit.sigmoid().cpu().numpy() * DOUBT[misses.int().cpu()]
         q = q_value(probability, future.cpu().numpy())
         values[head] = Values(options, np.zeros_like(q) if probability is None else probability, q)
     return values

@@ -1,28 +1,29 @@
 """What the network needs to value one action: a crop around its pixel, and its geometry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from grasp_suck.actions import PUSH, Outcome
-from grasp_suck.arrays import Array
 from grasp_suck.learning.choice import q_value
-from grasp_suck.learning.geometry.scene import Options
 from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.geometry.sweep import Options
 from grasp_suck.learning.network import QNetwork
 
 CROP = 40
 SHIFT = 2
 REACH = CROP // 2 + SHIFT
+SIDE = 2 * REACH + 1
 
 
 @dataclass(frozen=True)
 class Sample:
     head: str
-    crop: Array  # uint8 (2 REACH + 1, 2 REACH + 1, 4), centred on the pixel.
-    features: Array
+    crop: Tensor  # uint8 (SIDE * SIDE, 4), centred on the pixel.
+    features: Tensor
     prior: float
     outcome: Outcome = Outcome.UNKNOWN
 
@@ -38,7 +39,11 @@ class Sample:
         image, around = survey.scene.image, np.arange(-REACH, REACH + 1)
         crop = image.take(options.rows[index] + around, 0, mode="clip")
         crop = crop.take(options.columns[index] + around, 1, mode="clip")
-        return cls(head, crop, options.features[index].copy(), float(options.prior[index]), outcome)
+        features, prior = torch.as_tensor(options.features[index]).clone(), options.prior[index]
+        return cls(head, torch.from_numpy(crop).view(-1, 4), features, float(prior), outcome)
+
+    def to(self, device: torch.device) -> "Sample":
+        return replace(self, crop=self.crop.to(device), features=self.features.to(device))
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,12 @@ def judge_samples(
 ) -> Judgement:
     """With `rng`, each crop is turned, mirrored, shifted and relit at random."""
     count = len(samples)
+    samples = [sample.to(network.device) for sample in samples]  # Those in the memory are there.
     corners = rng.integers(0, 2 * SHIFT + 1, (count, 2)) if rng else np.full((count, 2), SHIFT)
-    crops = [_turned(sample.crop, rng) if rng else sample.crop for sample in samples]
-    windows = [
-        crop[r : r + CROP, c : c + CROP] for crop, (r, c) in zip(crops, corners, strict=True)
-    ]
-    images = network.tensor(np.stack(windows)).float()
+    turns = rng.integers(8, size=count) if rng else np.zeros(count, int)
+    cells = _windows(network.device)[turns, corners[:, 0], corners[:, 1]]
+    crops = torch.stack([sample.crop for sample in samples]).view(torch.int32)[..., 0]
+    images = crops.gather(1, cells).view(torch.uint8).view(count, CROP, CROP, 4).float()
     if rng:
         gains = rng.uniform(0.7, 1.3, (count, 1, 1, 1)) * rng.uniform(0.85, 1.15, (count, 1, 1, 3))
         images[..., :3] = (images[..., :3] * network.tensor(gains.astype(np.float32))).clamp(
@@ -75,7 +80,7 @@ def judge_samples(
     order, judged = [], []
     for head in np.unique(heads):
         own = np.flatnonzero(heads == head)
-        features = network.tensor(np.stack([samples[i].features for i in own]))
+        features = torch.stack([samples[i].features for i in own])
         prior = network.tensor(np.array([samples[i].prior for i in own], np.float32))
         judged.append(torch.stack(network.judge(head, features, embeddings[own], prior)))
         order.append(own)
@@ -83,7 +88,13 @@ def judge_samples(
     return Judgement(logit, future, network.tensor(heads != PUSH))
 
 
-def _turned(crop: Array, rng: np.random.Generator) -> Array:
-    """Quarter turns only: interpolation would blur the texture that tells foam from card."""
-    crop = np.rot90(crop, int(rng.integers(4)))[:: rng.choice((1, -1))]
-    return crop[..., [*rng.permutation(3), 3]]
+@cache
+@torch.inference_mode(False)
+def _windows(device: torch.device) -> Tensor:
+    """Which cells of a crop the network sees, by turn and by the window's row and column.
+
+    Quarter turns and mirrors only: interpolation would blur the texture that tells foam from card.
+    """
+    cells = torch.arange(SIDE * SIDE, device=device).view(SIDE, SIDE)
+    turned = torch.stack([side.rot90(k) for side in (cells, cells.flip(0)) for k in range(4)])
+    return turned.unfold(1, CROP, 1).unfold(2, CROP, 1).flatten(3)

@@ -7,7 +7,8 @@ from numba import njit
 
 from grasp_suck.arrays import Array
 from grasp_suck.config import Cup
-from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
+from grasp_suck.learning.geometry.scene import NO_LOWER
+from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
 
 FEATURES = (
     "uneven",
@@ -60,31 +61,17 @@ CLEARANCE = 2.0
 APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
 
 
-def cup_actions(scene: Scene, cup: Cup, pixels: Array, masked: bool) -> tuple[Array, Array, Array]:
-    """Which of `pixels` are kept, with their features and motions."""
-    radius, shaft = 500 * cup.diameter, 1000 * cup.shaft_radius
-    return _fit(
-        scene.height,
-        scene.raw,
-        scene.unknown,
-        scene.contrast,
-        scene.body,
-        scene.inside,
-        pixels + scene.pad,
-        _ring(radius, scene.mm, 16),
-        _ring(radius + 5, scene.mm, 16),
-        _disc(radius, scene.mm),
-        scene.highest_within(radius + CLEARANCE),
-        scene.highest_within(shaft + CLEARANCE),
-        scene.pad,
-        scene.mm,
-        radius,
-        1000 * cup.height,
-        1000 * cup.conforms,
-        math.radians(cup.max_tilt),
-        math.radians(cup.max_lean),
-        masked,
-    )
+def cup_arguments(on: Sweeper, cup: Cup, masked: bool) -> Arguments:
+    """For `fit_cup`."""
+    scene, radius = on.scene, 500 * cup.diameter
+    rings = (_ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16), _disc(radius, scene.mm))
+    return (
+        on.height, on.raw, on.unknown, on.contrast, on.body, on.put(scene.inside),
+        *map(on.put, rings), on.highest_within(radius + CLEARANCE),
+        on.highest_within(1000 * cup.shaft_radius + CLEARANCE), float(scene.height.max()),
+        scene.pad, scene.mm, radius, 1000 * cup.height, 1000 * cup.conforms,
+        math.radians(cup.max_tilt), math.radians(cup.max_lean), masked,
+    )  # fmt: skip
 
 
 def _ring(radius: float, mm: float, count: int) -> Array:
@@ -128,7 +115,7 @@ def _curvature(height: Array, r: int, c: int, ring: Array) -> float:
     """Times a squared radius, the peak to valley of a ring on a cylinder. Noise averages out."""
     straight = diagonal = straight_norm = diagonal_norm = 0.0
     for k in range(len(ring)):
-        y, x = ring[k]
+        y, x = ring[k, 0], ring[k, 1]
         straight += height[r + y, c + x] * (x * x - y * y)
         diagonal += height[r + y, c + x] * 2 * x * y
         straight_norm += (x * x - y * y) ** 2
@@ -137,36 +124,19 @@ def _curvature(height: Array, r: int, c: int, ring: Array) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _fit(
-    height: Array,
-    raw: Array,
-    unknown: Array,
-    contrast: Array,
-    body: Array,
-    inside: Array,
-    pixels: Array,
-    ring: Array,
-    rim: Array,
-    inner: Array,
-    head: Array,
-    shaft: Array,
-    pad: int,
-    mm: float,
-    radius: float,
-    cup_height: float,
-    conforms: float,
-    max_tilt: float,
-    max_lean: float,
-    masked: bool,
-) -> tuple[Array, Array, Array]:
-    kept = np.empty(len(pixels), np.int64)
-    features, motion = (
-        np.empty((len(pixels), 20), np.float32),
-        np.zeros((len(pixels), 8), np.float32),
-    )
-    spread, ceiling, n = max((ring[:, 0] ** 2).sum(), 1), height.max(), 0
-    for i in range(len(pixels)):
-        r, c = pixels[i]
+def fit_cup(
+    first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
+    height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, inside: Array,
+    ring: Array, rim: Array, inner: Array, head: Array, shaft: Array, ceiling: float,
+    pad: int, mm: float, radius: float, cup_height: float, conforms: float,
+    max_tilt: float, max_lean: float, masked: bool,
+) -> None:  # fmt: skip
+    spread = 0
+    for k in range(len(ring)):
+        spread += ring[k, 0] ** 2
+    spread = max(spread, 1)
+    for i in range(first, len(pixels), step):
+        r, c = pixels[i, 0], pixels[i, 1]
         to_wall = min(
             r - pad, c - pad, height.shape[0] - 1 - pad - r, height.shape[1] - 1 - pad - c
         )
@@ -197,20 +167,9 @@ def _fit(
         for share in (1.0, 0.6, 0.3, 0.0):
             lean = share * full
             clear = _is_clear(
-                head,
-                shaft,
-                r,
-                c,
-                centre,
-                toward_x,
-                toward_y,
-                lean,
-                slope,
-                radius,
-                cup_height,
-                mm,
+                head, shaft, r, c, centre, toward_x, toward_y, lean, slope, radius, cup_height, mm,
                 ceiling,
-            )
+            )  # fmt: skip
             if clear or full == 0:
                 break
         if masked and (not clear or slope - lean > max_tilt + 0.15):
@@ -229,7 +188,7 @@ def _fit(
             unseen += unknown[y, x]
             broken += unknown[y, x] > 0 or off < -4.5 or body[y, x] != body[r, c]
             colour += contrast[y, x] / len(inner)
-        f = features[n]
+        f = features[i]
         f[0] = min(uneven / conforms, 5)
         f[1] = min(3 * math.sqrt(squares / len(ring)) / conforms, 5)
         f[2] = min(max(uneven - conforms - 1, 0) / 2.5, 4)
@@ -243,8 +202,6 @@ def _fit(
         f[17] = min(max(radius + 3 - inside[r - pad, c - pad] * mm, 0) / 6, 3)
         f[18] = min(_curvature(height, r, c, ring) * (radius / mm) ** 2 / conforms, 4)
         f[19] = min(_curvature(height, r, c, rim) * (radius / mm) ** 2 / conforms, 4)
-        motion[n, 2] = centre
-        motion[n, 4], motion[n, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
-        kept[n] = i
-        n += 1
-    return kept[:n], features[:n], motion[:n]
+        motion[i, 2] = centre
+        motion[i, 4], motion[i, 5] = math.sin(lean) * toward_x, math.sin(lean) * toward_y
+        kept[i] = True

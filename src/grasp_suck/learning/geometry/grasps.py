@@ -8,10 +8,11 @@ from numba import njit
 from grasp_suck.arrays import Array
 from grasp_suck.config import Gripper
 from grasp_suck.learning.geometry.bodies import COLUMN, ROW
-from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
+from grasp_suck.learning.geometry.scene import NO_LOWER
+from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
 
 FEATURES = (
-    "depth", "shallow", "width", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
+    "depth", "shallow", "span", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
     "blunt", "blunt_least", "gaps", "other_body", "across_centre", "along_centre", "unseen",
     "near_miss", "level", "touch", "tilt", "ridge", "to_floor", "wedge", "end",
     "on_self", "touches_other", "tight",
@@ -52,15 +53,13 @@ MAX_DEPTH = 50.0
 ENOUGH_DEPTH = 35.0  # Past this the gripper stays centred rather than shift to go deeper.
 
 
-def grasp_actions(
-    scene: Scene, gripper: Gripper, pixels: Array, yaw: float, masked: bool
-) -> tuple[Array, Array, Array]:
-    """Which of `pixels` are kept at this yaw, with their features and motions."""
+def grasp_arguments(on: Sweeper, gripper: Gripper, yaw: float, masked: bool) -> Arguments:
+    """For `close_fingers`."""
     thickness, width = 1000 * gripper.finger_thickness, 1000 * gripper.finger_width
-    margin = SIDE_CLEARANCE + scene.mm / 2
-    return _close(
-        scene.height, scene.highest_within(thickness / 2 + margin, width / 2 + margin, yaw),
-        scene.unknown, scene.body, scene.bodies, pixels + scene.pad, scene.pad, yaw, scene.mm,
+    margin = SIDE_CLEARANCE + on.scene.mm / 2
+    return (
+        on.height, on.highest_within(thickness / 2 + margin, width / 2 + margin, yaw),
+        on.unknown, on.body, on.bodies, on.scene.pad, yaw, on.scene.mm,
         1000 * gripper.opening, thickness, width, 1000 * gripper.finger_length, masked,
     )  # fmt: skip
 
@@ -90,31 +89,16 @@ def _contact(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _close(
-    height: Array,
-    under: Array,
-    unknown: Array,
-    body: Array,
-    bodies: Array,
-    pixels: Array,
-    pad: int,
-    yaw: float,
-    mm: float,
-    opening: float,
-    thickness: float,
-    width: float,
-    finger_length: float,
-    masked: bool,
-) -> tuple[Array, Array, Array]:
+def close_fingers(
+    first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
+    height: Array, under: Array, unknown: Array, body: Array, bodies: Array,
+    pad: int, yaw: float, mm: float,
+    opening: float, thickness: float, width: float, finger_length: float, masked: bool,
+) -> None:  # fmt: skip
     """`under` is the highest point under a finger centred on each pixel."""
-    kept = np.empty(len(pixels), np.int64)
-    features, motion = (
-        np.empty((len(pixels), 27), np.float32),
-        np.zeros((len(pixels), 8), np.float32),
-    )
-    ux, uy, arm, n = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2, 0
-    for i in range(len(pixels)):
-        r, c = pixels[i]
+    ux, uy, arm = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2
+    for i in range(first, len(pixels), step):
+        r, c = pixels[i, 0], pixels[i, 1]
         top = height[r, c]
 
         # The gripper slides along its closing line to where the fingers go deepest.
@@ -179,7 +163,7 @@ def _close(
         )
         to_row, to_column = bodies[body[r, c], ROW] + pad - r, bodies[body[r, c], COLUMN] + pad - c
 
-        f = features[n]
+        f = features[i]
         f[0], f[1] = max(depth, 0) / 25, min(max(12 - depth, 0) / 6, 3)
         f[2], f[3], f[4] = span / 45, max(12 - span, 0) / 6, abs(shift - middle) / 20
         f[5] = min(abs(middle) / 15, 3)
@@ -204,12 +188,10 @@ def _close(
         for side, contact in ((-1, left + mm), (1, right - mm)):
             f[24] += _at(body, r, c, ux, uy, shift + side * arm, 0) == body[r, c]
             f[25] += _at(body, r, c, ux, uy, contact, 0) != body[r, c]
-        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = (
+        motion[i, 0], motion[i, 1], motion[i, 2], motion[i, 3] = (
             shift * ux * mm,
             shift * uy * mm,
             tip,
             yaw,
         )
-        kept[n] = i
-        n += 1
-    return kept[:n], features[:n], motion[:n]
+        kept[i] = True

@@ -2,13 +2,13 @@
 
 import math
 
-import numpy as np
 from numba import njit
 
 from grasp_suck.arrays import Array
 from grasp_suck.config import Cup, Tool
 from grasp_suck.learning.geometry.bodies import COLUMN, COLUMN0, COLUMN1, ROW, ROW0, ROW1
-from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
+from grasp_suck.learning.geometry.scene import NO_LOWER
+from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
 
 DIRECTIONS = 8
 FEATURES = ("drag", "stroke", "freed", "crowded", "off_line", "bite", "grip", "slope", "cornered")
@@ -23,23 +23,29 @@ PRESS = 5.0
 CLEARANCE = 4.0
 
 
-def push_actions(
-    scene: Scene, tool: Tool, pixels: Array, heading: float, distance: float, masked: bool
-) -> tuple[Array, Array, Array]:
-    """Which of `pixels` are kept in this direction, with their features and motions."""
+def push_arguments(
+    on: Sweeper, tool: Tool, heading: float, distance: float, masked: bool
+) -> Arguments:
+    """For `plan_push`."""
     if isinstance(tool, Cup):
         half = 500 * tool.diameter + CLEARANCE
         palm, fingers = half, 0.0
-        lowest = scene.highest_within(half)[None]
+        under = (on.highest_within(half),) * 3
     else:  # Closed fingers, with the palm along x or along y.
         half = 1000 * max(tool.finger_thickness, tool.finger_width / 2) + CLEARANCE
         palm, fingers = 500 * tool.span + CLEARANCE, 1000 * tool.finger_length - 5 - PRESS
-        palms = np.stack([scene.highest_within(palm, half), scene.highest_within(half, palm)])
-        lowest = np.maximum(scene.highest_within(half, half), palms - fingers)
-    return _push(
-        scene.height, lowest, scene.body, scene.bodies, pixels + scene.pad, scene.pad, heading,
-        scene.mm, 1000 * distance, half, palm, fingers, masked,
+        sizes = ((half, half), (palm, half), (half, palm))
+        under = tuple(on.highest_within(*size) for size in sizes)
+    return (
+        on.height, under, on.body, on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance,
+        half, palm, fingers, masked,
     )  # fmt: skip
+
+
+@njit(cache=True, inline="always")
+def _lowest(under: Arguments, turn: int, r: int, c: int, fingers: float) -> float:
+    """How far down the tip can go, with the tool turned one way or the other."""
+    return max(under[0][r, c], (under[2][r, c] if turn else under[1][r, c]) - fingers)
 
 
 @njit(cache=True, nogil=True)
@@ -52,41 +58,27 @@ def _wall_gaps(body: Array, rows: int, columns: int, dy: float, dx: float) -> tu
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _push(
-    height: Array,
-    lowest: Array,
-    label: Array,
-    bodies: Array,
-    pixels: Array,
-    pad: int,
-    heading: float,
-    mm: float,
-    distance: float,
-    half: float,
-    palm: float,
-    fingers: float,
-    masked: bool,
-) -> tuple[Array, Array, Array]:
-    """`lowest` is how far down the tip can go at each pixel, for each way of turning the tool."""
-    kept = np.empty(len(pixels), np.int64)
-    features, motion = (
-        np.empty((len(pixels), 9), np.float32),
-        np.zeros((len(pixels), 8), np.float32),
-    )
+def plan_push(
+    first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
+    height: Array, under: Arguments, label: Array, bodies: Array,
+    pad: int, heading: float, mm: float, distance: float,
+    half: float, palm: float, fingers: float, masked: bool,
+) -> None:  # fmt: skip
+    """`under` holds the highest point under the tip, and under the palm along x and along y."""
     rows, columns = height.shape[0] - 2 * pad, height.shape[1] - 2 * pad
-    ux, uy, n = math.cos(heading), math.sin(heading), 0
-    for i in range(len(pixels)):
-        r, c = pixels[i]
+    ux, uy = math.cos(heading), math.sin(heading)
+    for i in range(first, len(pixels), step):
+        r, c = pixels[i, 0], pixels[i, 1]
         top, body = height[r, c], bodies[label[r, c]]
 
         # A real arm does not stop on force, so nothing may be squeezed against the far wall.
         room = distance
-        for u, first, last, size in (
+        for u, near, far, size in (
             (ux, body[COLUMN0], body[COLUMN1], columns),
             (uy, body[ROW0], body[ROW1], rows),
         ):
             if abs(u) > 0.1:
-                room = min(room, (size - 1 - last if u > 0 else first) * mm / abs(u) - 5)
+                room = min(room, (size - 1 - far if u > 0 else near) * mm / abs(u) - 5)
         crowded = 0.0
         for side in (-15 / mm, 0.0, 15 / mm):
             free, k = 0.0, 0
@@ -104,14 +96,17 @@ def _push(
 
         back, tip, turn, found = 0.0, top - PRESS, 0, False
         for k in range(int(half / mm), int(BACK_OFF / mm)):
-            for way in range(len(lowest)):
-                z = lowest[way, round(r - k * uy), round(c - k * ux)] + 2
+            for way in range(2):
+                z = _lowest(under, way, round(r - k * uy), round(c - k * ux), fingers) + 2
                 if not found and z < top - 7:
                     back, tip, turn, found = k * mm, max(z, top - 35, NO_LOWER), way, True
+            if found:
+                break
         if not found:
-            turn = int(np.argmin(lowest[:, r, c]))
-            tip = max(lowest[turn, r, c] - PRESS, NO_LOWER)
-            if masked and lowest[turn, r, c] > top + 5:
+            turn = int(_lowest(under, 1, r, c, fingers) < _lowest(under, 0, r, c, fingers))
+            lowest = _lowest(under, turn, r, c, fingers)
+            tip = max(lowest - PRESS, NO_LOWER)
+            if masked and lowest > top + 5:
                 continue
         stroke = room + max(back - half, 0)
         # The tool itself must stay off the walls too.
@@ -137,7 +132,7 @@ def _push(
         before = _wall_gaps(body, rows, columns, 0, 0)
         after = _wall_gaps(body, rows, columns, moved * uy / mm, moved * ux / mm)
         enough = 25 / mm
-        f = features[n]
+        f = features[i]
         f[0], f[1] = not found, moved / 50
         f[2] = (
             min(after[0], enough)
@@ -154,13 +149,11 @@ def _push(
             2,
         )
         f[8] = 2 - (min(before[0], enough) + min(before[1], enough)) / enough
-        motion[n, 0], motion[n, 1], motion[n, 2], motion[n, 3] = (
+        motion[i, 0], motion[i, 1], motion[i, 2], motion[i, 3] = (
             -back * ux,
             -back * uy,
             tip,
             turn * math.pi / 2,
         )
-        motion[n, 6], motion[n, 7] = stroke * ux, stroke * uy
-        kept[n] = i
-        n += 1
-    return kept[:n], features[:n], motion[:n]
+        motion[i, 6], motion[i, 7] = stroke * ux, stroke * uy
+        kept[i] = True

@@ -4,7 +4,6 @@ Geometry works in millimetres and in pixels of a padded grid.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -18,22 +17,6 @@ from grasp_suck.perception.heightmap import Heightmap
 
 MIN_GAP = 4  # Pixels.
 NO_LOWER = -3.0  # The lowest that a tip may go.
-
-
-@dataclass(frozen=True)
-class Options:
-    """The actions of one Q map that are free of collisions."""
-
-    rows: Array  # In the heightmap.
-    columns: Array
-    turns: Array  # Index of the gripper's angle or of the push's direction.
-    features: Array  # float32 (n, f), each of about unit size.
-    prior: Array  # A hand-set score, which the network corrects.
-    motion: Array  # (n, 8): the tip's x and y from the pixel and its height, in mm; yaw;
-    # the axis' x and y; the stroke's x and y, in mm.
-
-    def __len__(self) -> int:
-        return len(self.rows)
 
 
 class Scene:
@@ -79,7 +62,6 @@ class Scene:
         self.bodies = measure_bodies(self.labels, smooth, contrast, gaps, self.mm)
         relief = np.clip(128 + 6 * (smooth - cv2.GaussianBlur(smooth, (0, 0), 4)), 0, 255)
         self.image = np.dstack([color, relief.astype(np.uint8)])  # What the DenseNet sees.
-        self._grown: dict[tuple[float, ...], Array] = {}
 
     def pixels(self, stride: int = 1) -> Array:
         """Object pixels, (n, 2). With a stride, one from each block that has any."""
@@ -91,24 +73,6 @@ class Scene:
             order = np.lexsort((off_centre, keys))
             found = found[order[np.unique(keys[order], return_index=True)[1]]]
         return np.ascontiguousarray(found)
-
-    def highest_within(self, half_length: float, half_width: float = 0, yaw: float = 0) -> Array:
-        """The highest point under a rectangle, or with one size a disc, centred on each pixel."""
-        key = (half_length, half_width, yaw)
-        if key not in self._grown:
-            radius = int(math.hypot(half_length, half_width) / self.mm)
-            y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] * self.mm
-            along, across = (
-                x * math.cos(yaw) + y * math.sin(yaw),
-                y * math.cos(yaw) - x * math.sin(yaw),
-            )
-            kernel = (
-                (abs(along) <= half_length) & (abs(across) <= half_width)
-                if half_width
-                else np.hypot(x, y) <= half_length
-            )
-            self._grown[key] = cv2.dilate(self.height, kernel.view(np.uint8))
-        return self._grown[key]
 
     @cached_property
     def inside(self) -> Array:
@@ -127,11 +91,3 @@ class Scene:
 
     def _padded(self, image: Array, value: float) -> Array:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])
-
-
-def hand_score(
-    features: Array, names: tuple[str, ...], bias: float, weights: dict[str, float]
-) -> Array:
-    vector = np.zeros(features.shape[1], np.float32)
-    vector[[names.index(name) for name in weights]] = list(weights.values())
-    return np.einsum("nf,f->n", features, vector) + np.float32(bias)

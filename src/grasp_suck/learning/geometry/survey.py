@@ -10,8 +10,9 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Cup, Gripper
 from grasp_suck.learning.geometry import cups, grasps, pushes
 from grasp_suck.learning.geometry.bodies import AREA
-from grasp_suck.learning.geometry.scene import Options, Scene, hand_score
+from grasp_suck.learning.geometry.scene import Scene
 from grasp_suck.learning.geometry.surroundings import SURROUNDINGS
+from grasp_suck.learning.geometry.sweep import Options, Sweeper
 
 HISTORY = (
     "failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed",
@@ -23,6 +24,11 @@ STRIDES = {"cup": 1, "gripper": 2, PUSH: 4}  # Pixels between actions.
 NEAR = 15.0  # mm: how far a miss casts doubt.
 
 _scene = lru_cache(maxsize=4)(Scene)
+
+
+@lru_cache(maxsize=4)
+def _sweeper(kind: type[Sweeper], scene: Scene) -> Sweeper:
+    return kind(scene)
 
 
 def feature_names(kind: str) -> tuple[str, ...]:
@@ -47,13 +53,13 @@ class Survey:
             situation.mounted if situation.mounted in config.tools else next(iter(config.tools))
         )
 
-    def options(self) -> dict[str, Options]:
-        found = {}
+    def options(self, sweeper: type[Sweeper] = Sweeper) -> dict[str, Options]:
+        found, on = {}, _sweeper(sweeper, self.scene)
         for head, kind in self._kinds.items():
             if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
                 continue
             options = self._collect(
-                head, self.scene.pixels(STRIDES[kind]), self.headings(head), True
+                head, self.scene.pixels(STRIDES[kind]), self.headings(head), True, on
             )
             if len(options):
                 found[head] = options
@@ -61,7 +67,9 @@ class Survey:
 
     def at(self, head: str, pixel: tuple[int, int], heading: float, masked: bool) -> Options:
         """One action. Unmasked, it is described even if it would collide."""
-        return self._collect(head, np.array([pixel]), [heading], masked)
+        return self._collect(
+            head, np.array([pixel]), [heading], masked, _sweeper(Sweeper, self.scene)
+        )
 
     def taken(self, action: Action) -> Options:
         heading = math.atan2(*action.stroke[::-1]) if action.head == PUSH else action.yaw
@@ -90,28 +98,26 @@ class Survey:
             stroke=(stroke_x / 1000, stroke_y / 1000),
         )
 
-    def _collect(self, head: str, pixels: Array, headings: list[float], masked: bool) -> Options:
-        tool, scene = self._config.tools[self.pusher if head == PUSH else head], self.scene
+    def _collect(
+        self, head: str, pixels: Array, headings: list[float], masked: bool, on: Sweeper
+    ) -> Options:
+        tool, kind = self._config.tools[self.pusher if head == PUSH else head], self._kinds[head]
         if head == PUSH:
-            distance = self._config.policy.push_distance
-            found = [
-                pushes.push_actions(scene, tool, pixels, h, distance, masked) for h in headings
-            ]
+            kernel, distance = pushes.plan_push, self._config.policy.push_distance
+            calls = [pushes.push_arguments(on, tool, h, distance, masked) for h in headings]
         elif isinstance(tool, Cup):
-            found = [cups.cup_actions(scene, tool, pixels, masked)]
+            kernel, calls = cups.fit_cup, [cups.cup_arguments(on, tool, masked)]
         else:
-            found = [grasps.grasp_actions(scene, tool, pixels, h, masked) for h in headings]
-        kept, own, motion = (np.concatenate(column) for column in zip(*found, strict=True))
-        turns = np.repeat(np.arange(len(found)), [len(each[0]) for each in found])
-        rows, columns = pixels[kept].T
+            kernel = grasps.close_fingers
+            calls = [grasps.grasp_arguments(on, tool, h, masked) for h in headings]
         whole = np.broadcast_to(self._whole_bin, (len(pixels), len(WHOLE_BIN)))
         shared = np.hstack(
-            [scene.surroundings[tuple(pixels.T)], self._history(head, pixels), whole]
+            [self.scene.surroundings[tuple(pixels.T)], self._history(head, pixels), whole]
         )
-        features = np.hstack([own, shared[kept]])
-        kind = self._kinds[head]
-        prior = hand_score(features, feature_names(kind), KINDS[kind].BIAS, KINDS[kind].WEIGHTS)
-        return Options(rows, columns, turns, features, prior, motion)
+        weights = [KINDS[kind].WEIGHTS.get(name, 0) for name in feature_names(kind)]
+        return on.sweep(
+            kernel, calls, pixels, shared, np.array(weights, np.float32), KINDS[kind].BIAS
+        )
 
     @cached_property
     def _whole_bin(self) -> Array:

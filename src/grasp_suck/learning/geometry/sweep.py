@@ -1,0 +1,91 @@
+"""Runs a tool's kernel over the pixels of a scene, on the CPU. `cuda.py` does so on a GPU.
+
+A kernel takes (first, step, pixels, kept, features, motion, *its own arguments). For every
+`step`th pixel from the `first`, if the action there is open, it sets `kept` and fills that row of
+`features` and `motion`. It allocates nothing, so the same function compiles for both processors.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from grasp_suck.arrays import Array
+from grasp_suck.learning.geometry.scene import Scene
+
+MOTION = 8
+Plane = Any  # An array, in the memory of the processor that sweeps.
+Arguments = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The actions of one Q map that are free of collisions."""
+
+    rows: Array  # In the heightmap.
+    columns: Array
+    turns: Array  # Index of the gripper's angle or of the push's direction.
+    features: Plane  # float32 (n, f), each of about unit size.
+    prior: Array  # A hand-set score, which the network corrects.
+    motion: Plane  # (n, 8): the tip's x and y from the pixel and its height, in mm; yaw;
+    # the axis' x and y; the stroke's x and y, in mm.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+class Sweeper:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.height, self.raw = self.put(scene.height), self.put(scene.raw)
+        self.unknown, self.contrast = self.put(scene.unknown), self.put(scene.contrast)
+        self.body, self.bodies = self.put(scene.body), self.put(scene.bodies)
+        self._grown: dict[tuple[float, ...], Plane] = {}
+
+    def put(self, array: Array) -> Plane:
+        return array
+
+    def highest_within(self, half_length: float, half_width: float = 0, yaw: float = 0) -> Plane:
+        """The highest point under a rectangle, or with one size a disc, centred on each pixel."""
+        key = (half_length, half_width, yaw)
+        if key not in self._grown:
+            radius = int(math.hypot(half_length, half_width) / self.scene.mm)
+            y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] * self.scene.mm
+            along = x * math.cos(yaw) + y * math.sin(yaw)
+            across = y * math.cos(yaw) - x * math.sin(yaw)
+            self._grown[key] = self._dilated(
+                (abs(along) <= half_length) & (abs(across) <= half_width)
+                if half_width
+                else np.hypot(x, y) <= half_length
+            )
+        return self._grown[key]
+
+    def sweep(
+        self,
+        kernel: Callable[..., None],
+        calls: list[Arguments],
+        pixels: Array,
+        shared: Array,
+        weights: Array,
+        bias: float,
+    ) -> Options:
+        """One call for each heading.
+
+        An action's features are the kernel's, then its pixel's row of `shared`. `weights` and
+        `bias` make the prior of them.
+        """
+        shape, width = (len(calls), len(pixels)), len(weights) - shared.shape[1]
+        kept, padded = np.zeros(shape, bool), pixels + self.scene.pad
+        own, motion = np.empty((*shape, width), np.float32), np.zeros((*shape, MOTION), np.float32)
+        for turn, arguments in enumerate(calls):
+            kernel(0, 1, padded, kept[turn], own[turn], motion[turn], *arguments)
+        turns, at = kept.nonzero()
+        features = np.hstack([own[kept], shared[at]])
+        prior = np.einsum("nf,f->n", features, weights) + np.float32(bias)
+        return Options(pixels[at, 0], pixels[at, 1], turns, features, prior, motion[kept])
+
+    def _dilated(self, footprint: Array) -> Plane:
+        return cv2.dilate(self.height, footprint.view(np.uint8))
