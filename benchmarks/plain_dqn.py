@@ -26,7 +26,7 @@ from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 CONFIG = simulation_defaults()
 TOOLS = list(CONFIG.tools)
 YAWS = [math.pi * (k / 8 - 0.5) for k in range(8)]
-CROP, DEPTH = 48, 0.025
+CROP, DEPTH = 48, 0.04
 
 
 class Network(nn.Module):
@@ -164,8 +164,16 @@ def main() -> None:
         simulation.work_bin(agent, [], min(20, arguments.attempts - done))
     agent.learning = False
     novel = Simulation(CONFIG.changed({"sim": {"objects": "novel"}}))
+    bins = list(run_bins(novel, agent, 0, range(arguments.bins)))
+    # Frozen and without damping, it repeats a miss until the bin's attempts are used up.
+    fresh = [
+        score.placed > 0
+        for result in bins
+        for last, score in zip([None, *result.scores], result.scores, strict=False)
+        if last is None or last.placed
+    ]
     print(
-        json.dumps(summarize(list(run_bins(novel, agent, 0, range(arguments.bins))), CONFIG.times))
+        json.dumps(summarize(bins, CONFIG.times) | {"success_unless_after_a_miss": np.mean(fresh)})
     )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sqlite3
+import statistics
 import subprocess
 import tempfile
 from dataclasses import replace
@@ -31,15 +32,7 @@ from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 from grasp_suck_sim.training import train
 
 CONFIG = simulation_defaults()
-LOOPBACK_ONLY = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "sh",
-]
+ISOLATED = Path(__file__).parents[1] / "scripts/isolated"
 
 
 def show(name: str, *seconds: float) -> None:
@@ -118,9 +111,12 @@ def frames(folder: Path) -> None:
 
 
 def physics_step(config: Config) -> float:
-    simulation = Simulation(config)
-    simulation.refill(0)
-    return timed(simulation.world.step, 200)
+    """Over 200 objects in all, since their shapes differ much in cost."""
+    simulation, seconds = Simulation(config), []
+    for seed in range(200 // config.sim.count):
+        simulation.refill(seed)
+        seconds.append(timed(simulation.world.step, 100))
+    return statistics.mean(seconds)
 
 
 def stored_runs(folder: Path) -> float:
@@ -144,14 +140,14 @@ def stored_runs(folder: Path) -> float:
             summarize(run, run.rows(), CONFIG.times)
 
     long, short = (runs[10_000], runs[100_000]), (runs[100], runs[1000])
-    show("Resume 10,000 attempts, Python", *(timed(lambda p=p: resume(p)) for p in long))
+    show("Resume 10,000 attempts, Python", *(timed(lambda p=p: resume(p), 3) for p in long))
     show("Resume, command line", *(command("train", "--run", p, "--attempts", 1) for p in long))
-    show("Report on 10,000 attempts, Python", *(timed(lambda p=p: report(p)) for p in long))
+    show("Report on 10,000 attempts, Python", *(timed(lambda p=p: report(p), 3) for p in long))
     show("Report, command line", *(command("report", p) for p in long))
     show("Report with `--html`", *(command("report", p, "--html", folder / "r.html") for p in long))
     show(
         "Export 100 attempts, Python",
-        *(timed(lambda p=p: export(Run(p), folder / "e.h5")) for p in short),
+        *(timed(lambda p=p: export(Run(p), folder / "e.h5"), 3) for p in short),
     )
     show("Export, command line", *(command("export", p, folder / "e.h5") for p in short))
     starts = []
@@ -182,7 +178,7 @@ def workers(bins: int) -> None:
     results, seconds = [], []
     for pin, count in ((["taskset", "-c", "0"], 1), ([], 2)):
         words = [
-            *LOOPBACK_ONLY,
+            ISOLATED,
             *pin,
             *GRASP_SUCK,
             "evaluate",

@@ -7,27 +7,19 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import cli_json, wait_until
+from support import ROOT, cli_json, wait_until
 
 from grasp_suck.runs.folder import Run
 
-ISOLATE = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "sh",
-]
+ISOLATED = ROOT / "scripts/isolated"
 GRASP_SUCK = [sys.executable, "-m", "grasp_suck"]
 
 
 def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_path):
-    if subprocess.run([*ISOLATE, "true"], capture_output=True).returncode:
+    if subprocess.run([ISOLATED, "true"], capture_output=True).returncode:
         pytest.skip("this user cannot make a network namespace")
     done = subprocess.run(
-        [*ISOLATE, sys.executable, __file__, tmp_path], capture_output=True, text=True, timeout=500
+        [ISOLATED, sys.executable, __file__, tmp_path], capture_output=True, text=True, timeout=500
     )
     assert done.returncode == 0, done.stderr[-3000:]
     result, alone = (

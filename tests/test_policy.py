@@ -2,17 +2,21 @@ import math
 
 import numpy as np
 import pytest
-from support import CENTRE, CONFIG, SPACE, blocks, from_height, overhead_frame
+import timm
+import torch
+from support import CENTRE, CONFIG, SPACE, an_attempt, blocks, from_height, overhead_frame
 
 from grasp_suck.actions import Outcome, Primitive, Situation
 from grasp_suck.api import Picker
 from grasp_suck.cell.safety import check_action
 from grasp_suck.learning.baselines import HeuristicAgent
-from grasp_suck.learning.choice import plan_tools
-from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.choice import choose, q_value
+from grasp_suck.learning.geometry.survey import Survey, feature_names
 from grasp_suck.learning.models import load_model
+from grasp_suck.learning.planning import plan_tools, seconds_lost
 from grasp_suck.learning.policy import Policy, action_values
 from grasp_suck.learning.samples import Sample, judge_samples
+from grasp_suck.learning.trunk import IMAGENET, Trunk
 from grasp_suck_sim.simulation import Simulation
 
 GRIPPER = CONFIG.only_tools(["gripper"])
@@ -87,16 +91,56 @@ def test_a_miss_is_not_repeated_until_the_spot_changes():
     assert not situation.after(first, Outcome.FAILURE, blocks()).setbacks
 
 
+def test_a_miss_follows_its_object_until_something_is_picked():
+    other = (-0.1, 0.1, 0.08, 0.03, 0.07, 0)
+    here, there = (blocks((x, 0, 0.05, 0.05, 0.03, 0), other) for x in (0, 0.08))
+    action = an_attempt().action
+    situation = Situation(here).after(action, Outcome.FAILURE, there)
+    (setback,) = situation.setbacks
+    assert setback.moved and there.point(*setback.pixel, 0)[0] > CENTRE[0] + 0.055
+    features = Survey(situation, CONFIG).at("bag_cup", setback.pixel, 0, False).features[0]
+    assert features[feature_names("cup").index("failed_elsewhere")] == 1
+    assert not situation.after(action, Outcome.SUCCESS, blocks(other)).setbacks
+
+
+def test_a_bar_along_a_wall_is_pushed_clear_rather_than_change_tool():
+    def first_move(y, mounted):
+        bar = blocks((0, y, 0.13, 0.036, 0.03, 0))
+        survey = Survey(Situation(bar, mounted), CONFIG)
+        values = HeuristicAgent(CONFIG).values(survey)
+        for head, chance in (("small_cup", 0.85), ("bag_cup", 0.1), ("gripper", 0.99 * (y == 0))):
+            if head in values:
+                values[head].probability[:] = chance
+                values[head].q[:] = q_value(chance, 3)
+        return choose(survey, values, CONFIG)
+
+    push = first_move(0.168, "gripper")
+    assert (push.tool, push.primitive) == ("gripper", Primitive.PUSH) and push.stroke[1] < -0.01
+    assert first_move(0.168, "small_cup").primitive is Primitive.SUCK
+    assert first_move(0, "gripper").primitive is Primitive.GRASP
+
+
 def test_a_tool_is_changed_only_when_that_saves_time():
-    slightly_better, much_better = np.array([[0.9], [0.95]]), np.array([[0.4], [0.95]])
-    assert plan_tools(slightly_better, 0, CONFIG.times)[0] == 0
-    assert plan_tools(much_better, 0, CONFIG.times)[0] == 1
-    assert (
-        plan_tools(slightly_better, 0, CONFIG.times.model_copy(update={"tool_change": 0}))[0] == 1
-    )
-    assert plan_tools(np.repeat(slightly_better, 10, 1), 0, CONFIG.times)[0] == 1
-    tool, bodies = plan_tools(np.array([[0.9, 0.1], [0.2, 0.99]]), 0, CONFIG.times)
-    assert (tool, bodies.tolist()) == (0, [True, False])  # Finish with this tool, then change.
+    def plan(chances, tool_change=6):
+        times, chances = (
+            CONFIG.times.model_copy(update={"tool_change": tool_change}),
+            np.array(chances),
+        )
+        tool, bodies = plan_tools(seconds_lost(chances, times), chances.max(0), 0, times)
+        return tool, bodies.tolist()
+
+    assert plan([[0.9], [0.95]]) == (0, [True])
+    assert plan([[0.4], [0.95]]) == plan([[0.9], [0.95]], tool_change=0) == (1, [True])
+    assert plan([[0.9] * 10, [0.95] * 10])[0] == 1
+    assert plan([[0.9, 0.1], [0.2, 0.99]]) == (0, [True, False])  # Finish with this tool first.
+
+
+def test_the_trunk_is_the_start_of_densenet():
+    torch.manual_seed(0)
+    trunk, images = Trunk(), torch.randn(2, 4, 40, 40)
+    trunk.load_imagenet()
+    full = timm.create_model(IMAGENET, pretrained=True, in_chans=4).features.eval()
+    assert torch.allclose(trunk(images), full.transition1.norm(full[:4](images)), atol=1e-4)
 
 
 def test_a_training_crop_is_valued_as_the_whole_map_is(shipped):

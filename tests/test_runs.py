@@ -5,6 +5,7 @@ import json
 import resource
 import shutil
 import signal
+from collections import Counter
 from dataclasses import replace
 
 import h5py
@@ -18,9 +19,14 @@ from grasp_suck.errors import InputError, StorageError
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.learning.policy import Policy
 from grasp_suck.learning.samples import Sample, judge_samples
+from grasp_suck.loop import run_episode
 from grasp_suck.runs.folder import Run, RunWriter, checkpoints
 from grasp_suck.runs.trials import Trial, save_trial
+from grasp_suck_sim.collection import Brancher, restyled
+from grasp_suck_sim.objects.sets import object_set
+from grasp_suck_sim.simulation import Simulation
 
 QUICK = CONFIG.changed({"learning": {"batch_size": 4, "checkpoint_period": 2}})
 
@@ -240,3 +246,19 @@ def test_the_run_and_model_of_format_1_still_open(command, tmp_path):
         json.loads(command("train", "--run", path, "--attempts", more, "--json"))["updates"]
         == 2 * more
     )
+
+
+def test_collecting_tries_several_actions_from_one_state(tmp_path):
+    config = CONFIG.changed({"sim": {"image": (160, 160)}})
+    simulation, rng = Simulation(config), np.random.default_rng(0)
+    simulation.draw = lambda rng: restyled(object_set("train")(rng), rng)
+    simulation.refill(0, count=4)
+    assert all(0.01 <= item.mass <= 1 for item in simulation.world.items)
+    with RunWriter(tmp_path, config) as run:
+        brancher = Brancher(simulation, Policy(load_model(None, config), config), run, rng)
+        run_episode(brancher.cell, brancher, [], 3)
+        attempts = [run.attempt(row.number) for row in run.rows()]
+    states = Counter(attempt.before.heightmap.counts.tobytes() for attempt in attempts)
+    assert max(states.values()) > 2 and len({attempt.action.head for attempt in attempts}) > 1
+    successes = sum(attempt.outcome is Outcome.SUCCESS for attempt in attempts)
+    assert successes > len(simulation.world.placed) > 0  # What a branch picks is put back.

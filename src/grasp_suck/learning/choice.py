@@ -1,6 +1,6 @@
 """Chooses one action from the values of all of them, counting the cost of a tool change."""
 
-import itertools
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -8,18 +8,21 @@ import numpy as np
 
 from grasp_suck.actions import PICK_REWARD, PUSH, Action
 from grasp_suck.arrays import Array
-from grasp_suck.config import Config, Times
+from grasp_suck.config import Config, Gripper
 from grasp_suck.learning.geometry.bodies import AREA
+from grasp_suck.learning.geometry.pushes import frees_for
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.geometry.sweep import Options
+from grasp_suck.learning.planning import plan_tools, seconds_lost
 
 Numbers = TypeVar("Numbers", bound=Any)  # Arrays or tensors.
-# A body whose chance is further than this below the best one's can wait: the heap will change.
-READY = 0.15
 # mm^2. A body this small is often false depth, or the tip of something buried, so it goes last.
 SPECK = 400.0
 GEOMETRY_SAY = 0.5
-MAX_BODIES = 12  # The most promising ones are planned for.
+# A body that a wall keeps from the fingers is pushed clear and then gripped. These are the pushes
+# that this takes on average, and the grasp's chance afterwards.
+FREEING_PUSHES, FREED_CHANCE = 1.3, 0.95
+FREEING_TRIES = 2
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
 
@@ -52,18 +55,56 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
         return values[PUSH].action(survey, PUSH, int(values[PUSH].q.argmax()))
     if not picks:
         return None
-    tools, labels = list(picks), survey.scene.labels
+    tools, labels, times = list(picks), survey.scene.labels, config.times
+    freeing = _freeing_pushes(survey, values, config)
+    tools += [tool for tool in freeing if tool not in tools]
     chances = np.zeros((len(tools), labels.max() + 1), np.float32)
     choices = np.zeros(chances.shape, int)
-    for chance, choice, own in zip(chances, choices, picks.values(), strict=True):
+    for chance, choice, own in zip(chances, choices, picks.values(), strict=False):
         bodies, indices = best_on_each_body(own, labels)
         chance[bodies], choice[bodies] = own.probability[indices], indices
+    seconds, pushed = seconds_lost(chances, times), np.zeros(chances.shape, bool)
+    for name, pushes in freeing.items():
+        tool, detour = (
+            tools.index(name),
+            FREEING_PUSHES * times.push + seconds_lost(FREED_CHANCE, times),
+        )
+        for body, index in pushes.items():
+            if detour < seconds[tool, body]:
+                seconds[tool, body], chances[tool, body] = detour, FREED_CHANCE
+                choices[tool, body], pushed[tool, body] = index, True
+
     trust = 1 - np.exp(-survey.scene.bodies[:, AREA] / SPECK)
     mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
-    tool, mine = plan_tools(chances, mounted, config.times, trust)
+    tool, mine = plan_tools(seconds, chances.max(0) * trust, mounted, times)
+    if pushed[tool, mine].all():
+        return values[PUSH].action(survey, PUSH, choices[tool, np.where(mine, trust, 0).argmax()])
+    mine &= ~pushed[tool]  # Taking the others out first makes room.
     own, indices = picks[tools[tool]], choices[tool, mine]
     merit = own.q[indices] - 2 * PICK_REWARD * (1 - trust[mine])
     return own.action(survey, tools[tool], int(indices[merit.argmax()]))
+
+
+def _freeing_pushes(
+    survey: Survey, values: dict[str, Values], config: Config
+) -> dict[str, dict[int, int]]:
+    """For each gripper, the bodies that a wall keeps from it, and the best push for each."""
+    if PUSH not in values:
+        return {}
+    own, scene, found = values[PUSH], survey.scene, {}
+    bodies = scene.labels[own.options.rows, own.options.columns]
+    tried = Counter(scene.labels[setback.pixel] for setback in survey.situation.setbacks)
+    for name, tool in config.tools.items():
+        if isinstance(tool, Gripper):
+            frees = frees_for(
+                tool, scene, bodies, np.take(survey.headings(PUSH), own.options.turns)
+            )
+            found[name] = {
+                body: int(np.where(frees & (bodies == body), own.q, -np.inf).argmax())
+                for body in np.unique(bodies[frees])
+                if tried[body] < FREEING_TRIES
+            }
+    return found
 
 
 def best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
@@ -75,33 +116,6 @@ def best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:
     np.maximum.at(best, bodies, score)
     indices = np.flatnonzero(score == best[bodies])
     return bodies[indices], indices
-
-
-def plan_tools(
-    chances: Array, mounted: int | None, times: Times, trust: Array | float = 1.0
-) -> tuple[int, Array]:
-    """The tool to use now and the bodies that fall to it, from each tool's best chance per body.
-
-    Every body has to be picked in the end, so the plan is the set of tools that does the visible
-    ones in the least expected time. A miss costs its own time and, as in the reward, is two picks'
-    worth below a pick.
-    """
-    best = chances.max(0) * trust
-    planned = np.zeros(len(best), bool)
-    planned[np.argsort(-best)[:MAX_BODIES]] = True
-    planned &= (best >= best.max() - READY) & (best > 0)
-    seconds = (times.failure + 2 * times.success) * (1 / np.maximum(chances[:, planned], 0.05) - 1)
-    tools = range(len(chances))
-    plans = [list(plan) for size in tools for plan in itertools.combinations(tools, size + 1)]
-    plan = min(
-        plans, key=lambda p: seconds[p].min(0).sum() + times.tool_change * (len(p) - (mounted in p))
-    )
-    owner = np.where(planned, np.array(plan)[chances[plan].argmax(0)], -1)
-    if times.tool_change and (owner == mounted).any():
-        assert mounted is not None
-        return mounted, owner == mounted
-    tool = int(owner[np.where(planned, chances[plan].max(0) * trust, -1).argmax()])
-    return tool, owner == tool
 
 
 def explore(

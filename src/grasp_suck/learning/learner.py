@@ -57,6 +57,7 @@ class Learner:
         self.updates = self.rejected = 0
         self.pace = 1 / math.sqrt(1 + network.experience / SETTLED)  # Scales the learning rates.
         self.anneal = 1.0  # So does this.
+        self.give_way: Callable[[], Any] = lambda: None  # Called between the stages of an update.
         self._rng = np.random.default_rng(seed)
         self._start = {
             name: value.detach().clone() for name, value in self.online.named_parameters()
@@ -67,6 +68,7 @@ class Learner:
     def update(self, newest: bool = True, refresh: bool = True) -> float:
         """One step on one batch, which includes the `newest` transition. Returns the loss."""
         memory, settings = self.memory, self._settings
+        self.give_way()
         if refresh and (slot := memory.stalest()) is not None:
             self.refresh(slot)
         beta = min(
@@ -81,6 +83,7 @@ class Learner:
             for i, slot in enumerate(slots)
             for rival in memory.entries[slot].rivals or ()
         ]
+        self.give_way()
         judged = judge_samples(self.online, samples + [rival for _, rival in contests], self._rng)
         losses, errors = self._losses(judged, samples, memory.table["next_value"][slots])
         loss = (losses * self.online.tensor(weights.astype(np.float32))).mean()
@@ -90,6 +93,7 @@ class Learner:
 
         self._optimizer.zero_grad()
         loss.backward()
+        self.give_way()
         self._pull_to_start()
         norm = torch.nn.utils.clip_grad_norm_(self.online.parameters(), 2.0, foreach=True)
         self.updates += 1
@@ -122,6 +126,7 @@ class Learner:
         assert attempt.after is not None
         value = 0.0
         if not attempt.terminal:
+            self.give_way()
             best = self._favourites(Survey(attempt.after, self._config))[:1]
             with torch.inference_mode():
                 value = judge_samples(self.target, best).q.item() if best else -PICK_REWARD
@@ -187,6 +192,7 @@ class Learner:
 
     def sample(self, entry: Entry) -> Sample:
         if entry.samples is None:
+            self.give_way()
             attempt = self._fetch(entry.number)
             survey = Survey(attempt.before, self._config)
             heads = list(self._config.tools) if attempt.bars_every_tool else [entry.head]

@@ -21,12 +21,15 @@ from grasp_suck.learning.samples import judge_samples
 from grasp_suck.runs.folder import Run, RunWriter
 
 HELD_OUT_EVERY = 10  # Episodes. Attempts in one bin resemble each other, so they stay together.
-REFRESH_EVERY = 2
+UNREFRESHED = 0.3  # Of the updates, at the start. Until then the next values would be poor.
+PUSH_WEIGHT = (
+    4  # A push has nothing but its next value to learn from, so those are refreshed first.
+)
 
 
 class OfflineFit:
     def __init__(self, runs: list[Run], network: QNetwork, config: Config, seed: int) -> None:
-        self._runs = runs
+        self._runs, self._rng = runs, np.random.default_rng(seed)
         self._starts = [0, *itertools.accumulate(run.count() for run in runs)]
         config = config.changed({"learning": {"capacity": max(self._starts[-1], 16)}})
         self._config = config
@@ -51,10 +54,21 @@ class OfflineFit:
 
         `output` can then be used as a model, or trained on.
         """
-        learner = self.learner
+        learner, entries = self.learner, self.learner.memory.entries
+        if len(steps) * self._config.learning.batch_size > len(entries):
+            for entry in entries:  # Most will be drawn, and in order they share their scenes.
+                learner.sample(entry)
+        turns = {
+            slot: self._rng.random() / (PUSH_WEIGHT if entry.head == PUSH else 1)
+            for slot, entry in enumerate(entries)
+            if entry.has_next
+        }
+        due = itertools.cycle(sorted(turns, key=turns.__getitem__))
         for step in steps:
+            if step >= UNREFRESHED * len(steps) and (slot := next(due, None)) is not None:
+                learner.refresh(slot)
             learner.anneal = (1 + math.cos(math.pi * step / len(steps))) / 2
-            loss = learner.update(newest=False, refresh=step % REFRESH_EVERY == 0)
+            loss = learner.update(newest=False, refresh=False)
             output.log_update(learner.updates, 0, loss)
         # Saved as the start of a new run: the memory's numbers mean nothing outside this fit.
         learner.target.experience = self.experience

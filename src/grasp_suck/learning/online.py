@@ -56,6 +56,7 @@ class OnlineAgent:
         self.policy = Policy(network, config)
         self._spare = copy.deepcopy(network)
         self._acting_lock = threading.Lock()
+        self.learner.give_way = self._wait_for_decision
         if not header:
             self.save()
 
@@ -97,6 +98,7 @@ class OnlineAgent:
         return loss
 
     def save(self) -> None:
+        self._wait_for_decision()
         self._take_in()
         self._saved_at = done = self._learned_to
         self.learner.save(
@@ -118,6 +120,11 @@ class OnlineAgent:
     def remember(self, attempt: Attempt) -> None:
         self.store(attempt)
         while self.learn() is not None:
+            pass
+
+    def _wait_for_decision(self) -> None:
+        """The two would slow each other through Python's lock, and the arm waits for only one."""
+        with self._acting_lock:
             pass
 
     def _take_in(self) -> None:

@@ -17,6 +17,8 @@ CROP = 40
 SHIFT = 2
 REACH = CROP // 2 + SHIFT
 SIDE = 2 * REACH + 1
+RECOLOURED = 0.7  # Of the crops. In the rest, colour can still tell a cell's usual goods apart.
+JITTER = 0.15
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ class Judgement:
 def judge_samples(
     network: QNetwork, samples: list[Sample], rng: np.random.Generator | None = None
 ) -> Judgement:
-    """With `rng`, each crop is turned, mirrored, shifted and relit at random."""
+    """With `rng`, each crop is turned, mirrored, shifted and relit, and the features are jittered.
+
+    Otherwise an object's look or exact size would do to learn its outcomes by heart.
+    """
     count = len(samples)
     samples = [sample.to(network.device) for sample in samples]  # Those in the memory are there.
     corners = rng.integers(0, 2 * SHIFT + 1, (count, 2)) if rng else np.full((count, 2), SHIFT)
@@ -70,9 +75,11 @@ def judge_samples(
     images = crops.gather(1, cells).view(torch.uint8).view(count, CROP, CROP, 4).float()
     if rng:
         gains = rng.uniform(0.7, 1.3, (count, 1, 1, 1)) * rng.uniform(0.85, 1.15, (count, 1, 1, 3))
-        images[..., :3] = (images[..., :3] * network.tensor(gains.astype(np.float32))).clamp(
-            max=255
-        )
+        mix = np.eye(3)[rng.permuted(np.tile(range(3), (count, 1)), axis=1)]
+        mix[rng.random(count) > RECOLOURED] = np.eye(3)
+        mix = network.tensor((mix * gains[:, 0]).astype(np.float32))
+        colors = images.view(count, -1, 4)[..., :3]
+        colors.copy_((colors @ mix).clamp(max=255))
     rows, columns = network.tensor((REACH - corners) // 2).T
     embeddings = network.see(images)[torch.arange(count), rows, columns]
 
@@ -81,6 +88,8 @@ def judge_samples(
     for head in np.unique(heads):
         own = np.flatnonzero(heads == head)
         features = torch.stack([samples[i].features for i in own])
+        if rng:
+            features = features + JITTER * network.tensor(rng.standard_normal(features.shape, "f"))
         prior = network.tensor(np.array([samples[i].prior for i in own], np.float32))
         judged.append(torch.stack(network.judge(head, features, embeddings[own], prior)))
         order.append(own)

@@ -1,6 +1,8 @@
 """The predictor: the Q network, the memory, the online learner and the run folder's one writer."""
 
+import gc
 import os
+import sys
 import threading
 from typing import Any
 
@@ -49,6 +51,8 @@ def main() -> None:
     except (InputError, OSError) as error:
         _refuse_service(str(error))
         return
+    gc.freeze()  # A full collection over PyTorch's objects would take as long as a decision.
+    sys.setswitchinterval(0.0005)  # A decision lets go of Python's lock hundreds of times.
     with run:
         Predictor(agent, config).work()
 

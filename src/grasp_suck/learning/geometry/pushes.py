@@ -2,12 +2,23 @@
 
 import math
 
+import numpy as np
 from numba import njit
 
 from grasp_suck.arrays import Array
-from grasp_suck.config import Cup, Tool
-from grasp_suck.learning.geometry.bodies import COLUMN, COLUMN0, COLUMN1, ROW, ROW0, ROW1
-from grasp_suck.learning.geometry.scene import NO_LOWER
+from grasp_suck.config import Cup, Gripper, Tool
+from grasp_suck.learning.geometry.bodies import (
+    COLUMN,
+    COLUMN0,
+    COLUMN1,
+    COVERED,
+    ROW,
+    ROW0,
+    ROW1,
+    THICKNESS,
+    WIDTH,
+)
+from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
 
 DIRECTIONS = 8
@@ -40,6 +51,16 @@ def push_arguments(
         on.height, under, on.body, on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance,
         half, palm, fingers, masked,
     )  # fmt: skip
+
+
+def frees_for(gripper: Gripper, scene: Scene, labels: Array, headings: Array) -> Array:
+    """Which pushes lead off a wall, on a body that lies open and would fit the fingers."""
+    body, (rows, columns) = scene.bodies[labels].T, scene.labels.shape
+    room = (1000 * gripper.finger_thickness + CLEARANCE) / scene.mm
+    off_x = 1.0 * (body[COLUMN0] < room) - (columns - 1 - body[COLUMN1] < room)
+    off_y = 1.0 * (body[ROW0] < room) - (rows - 1 - body[ROW1] < room)
+    fits = (body[WIDTH] < 900 * gripper.opening) & (body[THICKNESS] > 8) & (body[COVERED] < 0.15)
+    return fits & (off_x * np.cos(headings) + off_y * np.sin(headings) > 0.5)
 
 
 @njit(cache=True, inline="always")

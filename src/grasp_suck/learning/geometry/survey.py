@@ -1,6 +1,7 @@
 """Every action that is open in a situation, for each Q map."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -27,7 +28,7 @@ _scene = lru_cache(maxsize=4)(Scene)
 
 
 @lru_cache(maxsize=4)
-def _sweeper(kind: type[Sweeper], scene: Scene) -> Sweeper:
+def _sweeper(kind: Callable[[Scene], Sweeper], scene: Scene) -> Sweeper:
     return kind(scene)
 
 
@@ -53,7 +54,7 @@ class Survey:
             situation.mounted if situation.mounted in config.tools else next(iter(config.tools))
         )
 
-    def options(self, sweeper: type[Sweeper] = Sweeper) -> dict[str, Options]:
+    def options(self, sweeper: Callable[[Scene], Sweeper] = Sweeper) -> dict[str, Options]:
         found, on = {}, _sweeper(sweeper, self.scene)
         for head, kind in self._kinds.items():
             if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
