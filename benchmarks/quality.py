@@ -23,6 +23,8 @@ SEEDS, STAGES = (0, 1, 2), (100, 150, 300, 600)
 CONFIGS = {
     "blind": "times: {tool_change: 0}",
     "no-push": "policy: {max_pushes: 0}",
+    # A tool alone never gives up early, which would make the world look harder than it is.
+    "alone": "policy: {min_probability: 0.05, min_retry_probability: 0.05}",
     "weak-cup": "sim: {force_scale: {bag_cup: 0.3}}",
     "noisy": "sim: {depth_noise: 0.003}",
 }
@@ -48,7 +50,7 @@ class Jobs:
                 for name in ("blind", "no-push")
             },
             **{
-                name: partial(self.evaluate, name, "--tools", name)
+                name: partial(self.evaluate, name, "--tools", name, *self.config("alone"))
                 for name in ("small_cup", "bag_cup", "gripper")
             },
             "online": partial(self.adapt, "online"),

@@ -126,13 +126,17 @@ def test_a_tool_is_changed_only_when_that_saves_time():
             CONFIG.times.model_copy(update={"tool_change": tool_change}),
             np.array(chances),
         )
-        tool, bodies = plan_tools(seconds_lost(chances, times), chances.max(0), 0, times)
+        tool, bodies = plan_tools(
+            seconds_lost(chances, times), chances.max(0), np.ones(len(chances[0])), 0, times
+        )
         return tool, bodies.tolist()
 
     assert plan([[0.9], [0.95]]) == (0, [True])
     assert plan([[0.4], [0.95]]) == plan([[0.9], [0.95]], tool_change=0) == (1, [True])
-    assert plan([[0.9] * 10, [0.95] * 10])[0] == 1
+    assert plan([[0.88] * 10, [0.95] * 10])[0] == 1
     assert plan([[0.9, 0.1], [0.2, 0.99]]) == (0, [True, False])  # Finish with this tool first.
+    assert plan([[0.75, 0.1], [0.1, 0.99]])[0] == 0  # A risk that spares it a second visit,
+    assert plan([[0.75, 0.1, 0.4], [0.1, 0.99, 0.1]])[0] == 1  # unless one is due anyway.
 
 
 def test_the_trunk_is_the_start_of_densenet():

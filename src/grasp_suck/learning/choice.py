@@ -1,6 +1,5 @@
 """Chooses one action from the values of all of them, counting the cost of a tool change."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ from grasp_suck.actions import PICK_REWARD, PUSH, Action
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Gripper
 from grasp_suck.learning.geometry.bodies import AREA
-from grasp_suck.learning.geometry.pushes import frees_for
+from grasp_suck.learning.geometry.pushes import frees_for, lies_ready
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.geometry.sweep import Options
 from grasp_suck.learning.planning import plan_tools, seconds_lost
@@ -23,6 +22,7 @@ GEOMETRY_SAY = 0.5
 # that this takes on average, and the grasp's chance afterwards.
 FREEING_PUSHES, FREED_CHANCE = 1.3, 0.95
 FREEING_TRIES = 2
+MAX_SETBACKS = 3  # Misses and pushes on one body. After these, pushing it again is a waste of time.
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
 
@@ -46,65 +46,49 @@ def q_value(probability: Numbers | None, future: Numbers) -> Numbers:
 
 def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action | None:
     """The greedy action, or None when nothing is worth trying."""
-    picks = {
-        head: each for head, each in values.items()
-        if head != PUSH and each.probability.max() >= config.policy.min_probability
-    }  # fmt: skip
-    best_pick = max((each.q.max() for each in picks.values()), default=-np.inf)
-    if PUSH in values and values[PUSH].q.max() > best_pick:
-        return values[PUSH].action(survey, PUSH, int(values[PUSH].q.argmax()))
-    if not picks:
-        return None
-    tools, labels, times = list(picks), survey.scene.labels, config.times
-    freeing = _freeing_pushes(survey, values, config)
-    tools += [tool for tool in freeing if tool not in tools]
-    chances = np.zeros((len(tools), labels.max() + 1), np.float32)
-    choices = np.zeros(chances.shape, int)
-    for chance, choice, own in zip(chances, choices, picks.values(), strict=False):
-        bodies, indices = best_on_each_body(own, labels)
-        chance[bodies], choice[bodies] = own.probability[indices], indices
-    seconds, pushed = seconds_lost(chances, times), np.zeros(chances.shape, bool)
-    for name, pushes in freeing.items():
-        tool, detour = (
-            tools.index(name),
-            FREEING_PUSHES * times.push + seconds_lost(FREED_CHANCE, times),
-        )
-        for body, index in pushes.items():
-            if detour < seconds[tool, body]:
+    tools, labels, times = list(config.tools), survey.scene.labels, config.times
+    missed, pushed = survey.setbacks_by_body
+    needed = np.where(missed, config.policy.min_retry_probability, config.policy.min_probability)
+    chances = np.zeros((len(tools), len(missed)), np.float32)
+    choices, best_pick = np.zeros(chances.shape, int), -np.inf
+    for tool, name in enumerate(tools):
+        if own := values.get(name):
+            bodies, indices = best_on_each_body(own, labels)
+            worth = own.probability[indices] >= needed[bodies]
+            bodies, indices = bodies[worth], indices[worth]
+            chances[tool, bodies], choices[tool, bodies] = own.probability[indices], indices
+            best_pick = max(best_pick, own.q[indices].max(initial=-np.inf))
+
+    seconds, by_push = seconds_lost(chances, times), np.zeros(chances.shape, bool)
+    if own := values.get(PUSH):
+        bodies = labels[own.options.rows, own.options.columns]
+        futile = (missed + pushed >= MAX_SETBACKS) | lies_ready(survey.scene, survey.widest)
+        q = np.where(futile[bodies], -np.inf, own.q)
+        if q.max() > best_pick:
+            return own.action(survey, PUSH, int(q.argmax()))
+        detour = FREEING_PUSHES * times.push + seconds_lost(FREED_CHANCE, times)
+        headings = np.take(survey.headings(PUSH), own.options.turns)
+        for tool, gripper in enumerate(config.tools.values()):
+            if not isinstance(gripper, Gripper):
+                continue
+            frees = frees_for(gripper, survey.scene, bodies, headings)
+            frees &= ((missed + pushed < FREEING_TRIES) & (detour < seconds[tool]))[bodies]
+            for body in np.unique(bodies[frees]):
                 seconds[tool, body], chances[tool, body] = detour, FREED_CHANCE
-                choices[tool, body], pushed[tool, body] = index, True
+                choices[tool, body] = np.where(frees & (bodies == body), q, -np.inf).argmax()
+                by_push[tool, body] = True
+    if not chances.any():
+        return None
 
     trust = 1 - np.exp(-survey.scene.bodies[:, AREA] / SPECK)
     mounted = tools.index(survey.situation.mounted) if survey.situation.mounted in tools else None
-    tool, mine = plan_tools(seconds, chances.max(0) * trust, mounted, times)
-    if pushed[tool, mine].all():
+    tool, mine = plan_tools(seconds, chances.max(0), trust, mounted, times)
+    if by_push[tool, mine].all():
         return values[PUSH].action(survey, PUSH, choices[tool, np.where(mine, trust, 0).argmax()])
-    mine &= ~pushed[tool]  # Taking the others out first makes room.
-    own, indices = picks[tools[tool]], choices[tool, mine]
+    mine &= ~by_push[tool]  # Taking the others out first makes room.
+    own, indices = values[tools[tool]], choices[tool, mine]
     merit = own.q[indices] - 2 * PICK_REWARD * (1 - trust[mine])
     return own.action(survey, tools[tool], int(indices[merit.argmax()]))
-
-
-def _freeing_pushes(
-    survey: Survey, values: dict[str, Values], config: Config
-) -> dict[str, dict[int, int]]:
-    """For each gripper, the bodies that a wall keeps from it, and the best push for each."""
-    if PUSH not in values:
-        return {}
-    own, scene, found = values[PUSH], survey.scene, {}
-    bodies = scene.labels[own.options.rows, own.options.columns]
-    tried = Counter(scene.labels[setback.pixel] for setback in survey.situation.setbacks)
-    for name, tool in config.tools.items():
-        if isinstance(tool, Gripper):
-            frees = frees_for(
-                tool, scene, bodies, np.take(survey.headings(PUSH), own.options.turns)
-            )
-            found[name] = {
-                body: int(np.where(frees & (bodies == body), own.q, -np.inf).argmax())
-                for body in np.unique(bodies[frees])
-                if tried[body] < FREEING_TRIES
-            }
-    return found
 
 
 def best_on_each_body(own: Values, labels: Array) -> tuple[Array, Array]:

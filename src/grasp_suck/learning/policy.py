@@ -16,9 +16,10 @@ from grasp_suck.learning.geometry.sweep import Sweeper
 from grasp_suck.learning.network import QNetwork
 
 BORDER = 8  # Pixels around the heightmap, so that its edge looks as it does in a training crop.
-# What is left of a tool's chance on a body after 0 to 4 misses there. Repeats are too rare in
-# training to teach this, and a miss often has a cause that no camera shows, such as weight.
+# What is left of a tool's chance on a body after 0 to 4 misses there. The network learns little of
+# this from a few hundred attempts, and a miss often has a hidden cause, such as weight.
 DOUBT = np.array([1, 0.8, 0.55, 0.3, 0.1], np.float32)
+MISSES = ("failed_on_body", "failed_elsewhere")
 CHUNK = 2048  # Actions at a time, which keeps the heads' work in the CPU's cache.
 log = logging.getLogger(__name__)
 
@@ -66,10 +67,9 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
         logit, future = (torch.cat(column) for column in zip(*judged, strict=True))
         probability = None
         if head != PUSH:
-            misses = network.tensor(options.features)[
-                :, feature_names(network.kinds[head]).index("failed_on_body")
-            ]
-            probability = logit.sigmoid().cpu().numpy() * DOUBT[misses.int().cpu()]
+            columns = [feature_names(network.kinds[head]).index(name) for name in MISSES]
+            misses = network.tensor(options.features)[:, columns].sum(1).int().cpu().numpy()
+            probability = logit.sigmoid().cpu().numpy() * DOUBT.take(misses, mode="clip")
         q = q_value(probability, future.cpu().numpy())
         values[head] = Values(options, np.zeros_like(q) if probability is None else probability, q)
     return values

@@ -15,6 +15,7 @@ from grasp_suck.learning.geometry.bodies import (
     ROW,
     ROW0,
     ROW1,
+    SLOPE,
     THICKNESS,
     WIDTH,
 )
@@ -51,6 +52,12 @@ def push_arguments(
         on.height, under, on.body, on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance,
         half, palm, fingers, masked,
     )  # fmt: skip
+
+
+def lies_ready(scene: Scene, widest: float) -> Array:
+    """Which bodies no push could help: level, uncovered, and wider than any tool, in metres."""
+    body = scene.bodies.T
+    return (body[WIDTH] > 1000 * widest) & (body[SLOPE] < 0.2) & (body[COVERED] < 0.1)
 
 
 def frees_for(gripper: Gripper, scene: Scene, labels: Array, headings: Array) -> Array:

@@ -74,6 +74,11 @@ class Scene:
             found = found[order[np.unique(keys[order], return_index=True)[1]]]
         return np.ascontiguousarray(found)
 
+    def body_at(self, pixel: tuple[int, int]) -> int:
+        """The commonest body around a pixel, which itself may have become a hole or a crease."""
+        near = self.labels[tuple(slice(max(index - 2, 0), index + 3) for index in pixel)]
+        return int(np.bincount(near[near > 0], minlength=1).argmax())
+
     @cached_property
     def inside(self) -> Array:
         """Pixels from each one to the rim of its body."""

@@ -44,10 +44,12 @@ def head_kinds(config: Config) -> dict[str, str]:
 class Survey:
     def __init__(self, situation: Situation, config: Config) -> None:
         self.situation, self._config = situation, config
-        widest = max(
-            t.span if isinstance(t, Gripper) else t.diameter for t in config.tools.values()
+        tools = config.tools.values()
+        self.widest = max(
+            0.08, *(t.opening if isinstance(t, Gripper) else t.diameter for t in tools)
         )
-        self.scene = _scene(situation.heightmap, max(widest, 0.08))
+        spans = (tool.span for tool in tools if isinstance(tool, Gripper))
+        self.scene = _scene(situation.heightmap, max([self.widest, *spans]))
         self._kinds = head_kinds(config)
         # A push never changes tool, unless there is none that we know.
         self.pusher = (
@@ -99,6 +101,14 @@ class Survey:
             stroke=(stroke_x / 1000, stroke_y / 1000),
         )
 
+    @property
+    def setbacks_by_body(self) -> Array:
+        """Two rows: how often each body has been missed, and how often pushed."""
+        counts = np.zeros((2, len(self.scene.bodies)), int)
+        for setback in self.situation.setbacks:
+            counts[int(setback.head == PUSH), self.scene.body_at(setback.pixel)] += 1
+        return counts
+
     def _collect(
         self, head: str, pixels: Array, headings: list[float], masked: bool, on: Sweeper
     ) -> Options:
@@ -142,7 +152,7 @@ class Survey:
         bodies = labels[tuple(pixels.T)]
         for setback in self.situation.setbacks:
             distance = np.hypot(*(pixels - setback.pixel).T) * self.scene.mm
-            same_body = (bodies == labels[setback.pixel]) | (distance < NEAR)
+            same_body = (bodies == self.scene.body_at(setback.pixel)) | (distance < NEAR)
             if setback.head == head and setback.moved:
                 history[:, 5] += same_body
             elif setback.head in (head, EVERY_TOOL):
