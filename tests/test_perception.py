@@ -86,6 +86,8 @@ def test_holes_are_unknown_and_not_floor(nothing):
         (0, 0.002, 1, True),
         (0.003, 0.0003, 20, False),
         (0.006, 0.001, 10, False),
+        (0, 0.004, 1, True),
+        (0.007, 0.004, 40, False),
         (0.03, 0.001, 120, False),
     ],
 )

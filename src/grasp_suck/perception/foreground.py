@@ -17,6 +17,8 @@ MIN_THICKNESS = 0.002
 MAX_THRESHOLD = 0.012
 NOISE_MULTIPLE = 3.5
 MIN_AREA = 100e-6
+NOISY_THRESHOLD = 0.0075
+MIN_BROAD_AREA = 1500e-6
 
 
 def find_objects(height: Array, workspace: Workspace, background: Array | None) -> Array:
@@ -34,7 +36,20 @@ def find_objects(height: Array, workspace: Workspace, background: Array | None) 
     core[[0, -1]] = core[:, [0, -1]] = False  # Walls bleed into the outermost cells.
     keep = np.bincount(patches[core], minlength=count) * workspace.resolution**2 >= MIN_AREA
     keep[0] = False
-    return keep[patches] & known
+    found = keep[patches]
+    if threshold > NOISY_THRESHOLD:
+        found |= _broad_patches(rise, threshold, workspace)
+    return found & known
+
+
+def _broad_patches(rise: Array, threshold: float, workspace: Workspace) -> Array:
+    """A flat pack can be thinner than a poor camera's noise, but it shows in an average."""
+    mean = cv2.blur(np.minimum(rise, threshold), (7, 7))
+    raised = cv2.erode((mean > 0.45 * threshold).view(np.uint8), None)  # Less the blur's halo.
+    _, patches = cv2.connectedComponents(raised)
+    keep = np.bincount(patches.ravel()) * workspace.resolution**2 >= MIN_BROAD_AREA
+    keep[0] = False
+    return keep[patches]
 
 
 def _reference(background: Array) -> Array:

@@ -14,6 +14,7 @@ from numba import njit
 from grasp_suck.arrays import Array
 
 CUT_DEPTH = 0.5  # How far a pixel lies under its blurred surroundings at a crease.
+QUIET = 0.9  # With more noise than this, a crease must be deeper in proportion.
 CUT_COLOR = 45.0
 BORDER = 1.8  # The mean evidence that keeps two pieces apart.
 COLOR_WEIGHT = 0.5
@@ -27,9 +28,10 @@ AREA, ROW, COLUMN, TOP, THICKNESS, COVERED, GRAIN, LENGTH, WIDTH, ROW0, ROW1, CO
 TOUCHED, SHADOWED, BURDEN, SLOPE, ROUGH = range(13, 18)
 
 
-def find_bodies(height: Array, color: Array, solid: Array) -> Array:
+def find_bodies(height: Array, color: Array, solid: Array, noise: float) -> Array:
     """A label from 1 for each `solid` pixel, and 0 elsewhere."""
     hollow = cv2.GaussianBlur(height, (7, 7), 1.5) - height
+    hollow /= max(noise / QUIET, 1)
     shades = cv2.morphologyEx(
         cv2.GaussianBlur(color, (5, 5), 1.2), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
     )

@@ -53,7 +53,7 @@ class Scene:
             float(np.quantile(abs(raw - floor)[~unseen][::7], 0.6)) if (~unseen).any() else 0.0
         )
 
-        self.labels = find_bodies(smooth, color, objects.reshape(-1)[nearest] & ~gaps)
+        self.labels = find_bodies(smooth, color, objects.reshape(-1)[nearest] & ~gaps, self.noise)
         self.body = self._padded(self.labels, 0)
 
         grey = cv2.cvtColor(color, cv2.COLOR_RGB2GRAY).astype(np.float32)
