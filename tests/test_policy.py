@@ -103,6 +103,16 @@ def test_a_miss_follows_its_object_until_something_is_picked():
     assert not situation.after(action, Outcome.SUCCESS, blocks(other)).setbacks
 
 
+def test_a_body_is_given_up_after_a_few_misses_slivers_and_all(shipped):
+    crate = blocks((0, 0, 0.16, 0.12, 0.08, 0), (0, 0.063, 0.04, 0.006, 0.03, 0))
+    policy, situation, tried = Policy(shipped, CONFIG), Situation(crate, "bag_cup"), []
+    while action := policy.act(situation):
+        tried.append(action)
+        situation = situation.after(action, Outcome.FAILURE, crate)
+        assert len(tried) < 6
+    assert tried and all(action.position[2] > 0.07 for action in tried)
+
+
 def test_a_bar_along_a_wall_is_pushed_clear_rather_than_change_tool():
     def first_move(y, mounted):
         bar = blocks((0, y, 0.13, 0.036, 0.03, 0))

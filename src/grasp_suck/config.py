@@ -155,7 +155,7 @@ class Times(Section):
 class Policy(Section):
     angles: Annotated[int, Field(ge=8, le=64)] = 16  # Of the gripper, over half a turn.
     min_probability: Fraction = 0.2  # Below this no pick is worth trying,
-    min_retry_probability: Fraction = 0.5  # nor below this on a body that has been missed.
+    min_retry_probability: Fraction = 0.6  # nor below this on a body that has been missed.
     max_pushes: NonNegativeInt = 3  # Since the last success. 0 turns pushing off.
     push_distance: Annotated[float, Field(ge=0.02, le=0.1)] = 0.07
 

@@ -102,7 +102,7 @@ def fit(arguments: Namespace) -> None:
             ]
         )
     else:
-        text += "nothing was held out: that takes ten episodes or more"
+        text += "nothing was held out: that takes four episodes or more"
     show(result, text, arguments)
 
 

@@ -49,6 +49,9 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     tools, labels, times = list(config.tools), survey.scene.labels, config.times
     missed, pushed = survey.setbacks_by_body
     needed = np.where(missed, config.policy.min_retry_probability, config.policy.min_probability)
+    # A speck on the rim of a missed body is most likely a sliver of its side, and no fresh start.
+    sliver = survey.scene.beside(missed > 0) & (survey.scene.bodies[:, AREA] < SPECK)
+    needed[sliver] = np.inf
     chances = np.zeros((len(tools), len(missed)), np.float32)
     choices, best_pick = np.zeros(chances.shape, int), -np.inf
     for tool, name in enumerate(tools):
@@ -62,7 +65,9 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     seconds, by_push = seconds_lost(chances, times), np.zeros(chances.shape, bool)
     if own := values.get(PUSH):
         bodies = labels[own.options.rows, own.options.columns]
-        futile = (missed + pushed >= MAX_SETBACKS) | lies_ready(survey.scene, survey.widest)
+        futile = (
+            sliver | (missed + pushed >= MAX_SETBACKS) | lies_ready(survey.scene, survey.widest)
+        )
         q = np.where(futile[bodies], -np.inf, own.q)
         if q.max() > best_pick:
             return own.action(survey, PUSH, int(q.argmax()))
@@ -72,7 +77,9 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
             if not isinstance(gripper, Gripper):
                 continue
             frees = frees_for(gripper, survey.scene, bodies, headings)
-            frees &= ((missed + pushed < FREEING_TRIES) & (detour < seconds[tool]))[bodies]
+            frees &= ((missed + pushed < FREEING_TRIES) & (detour < seconds[tool]) & ~futile)[
+                bodies
+            ]
             for body in np.unique(bodies[frees]):
                 seconds[tool, body], chances[tool, body] = detour, FREED_CHANCE
                 choices[tool, body] = np.where(frees & (bodies == body), q, -np.inf).argmax()

@@ -21,6 +21,7 @@ from grasp_suck.learning.samples import judge_samples
 from grasp_suck.runs.folder import Run, RunWriter
 
 HELD_OUT_EVERY = 10  # Episodes. Attempts in one bin resemble each other, so they stay together.
+MIN_EPISODES = 4  # With fewer, none can be spared.
 UNREFRESHED = 0.3  # Of the updates, at the start. Until then the next values would be poor.
 PUSH_WEIGHT = (
     4  # A push has nothing but its next value to learn from, so those are refreshed first.
@@ -36,12 +37,14 @@ class OfflineFit:
         self.learner = Learner(network, config, self._fetch, seed)
         self._held_out: list[Entry] = []
         episodes: dict[str, int] = {}
+        count = len({row.episode for run in runs for row in run.rows()})
+        every = min(HELD_OUT_EVERY, max(count, MIN_EPISODES))
         for run, start in zip(runs, self._starts, strict=False):
             episode_of = {row.number: row.episode for row in run.rows()}
             for entry in remembered(run, config):
                 place = episodes.setdefault(episode_of[entry.number], len(episodes))
                 moved = replace(entry, number=start + entry.number)
-                if place % HELD_OUT_EVERY == HELD_OUT_EVERY - 1:
+                if place % every == every - 1:
                     self._held_out.append(moved)
                 else:
                     self.learner.memory.add(moved, error=3.0)

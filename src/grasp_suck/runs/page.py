@@ -26,7 +26,7 @@ def render(runs: list[Run]) -> bytes:
         gallery, sensed = Gallery(run), run.sensed_outcomes()
         cards = [
             {"row": row, "miss": row.outcome in MISSES, "sensed": sensed.get(row.number),
-             "detail": run.attempt(row.number).detail,
+             "attempt": run.attempt(row.number),
              "image": _address("jpeg", encode(gallery.picture(row.number, 220), "JPEG"))}
             for row in selection(own)
         ]  # fmt: skip

@@ -74,6 +74,11 @@ class Scene:
             found = found[order[np.unique(keys[order], return_index=True)[1]]]
         return np.ascontiguousarray(found)
 
+    def beside(self, chosen: Array) -> Array:
+        """Which bodies touch any of the `chosen` ones. Both are masks over the labels."""
+        near = cv2.dilate(chosen[self.labels].view(np.uint8), None, iterations=2)
+        return (np.bincount(self.labels[near > 0], minlength=len(chosen)) > 0) & ~chosen
+
     def body_at(self, pixel: tuple[int, int]) -> int:
         """The commonest body around a pixel, which itself may have become a hole or a crease."""
         near = self.labels[tuple(slice(max(index - 2, 0), index + 3) for index in pixel)]

@@ -107,6 +107,7 @@ class Survey:
         counts = np.zeros((2, len(self.scene.bodies)), int)
         for setback in self.situation.setbacks:
             counts[int(setback.head == PUSH), self.scene.body_at(setback.pixel)] += 1
+        counts[:, 0] = 0  # The floor.
         return counts
 
     def _collect(
