@@ -1,6 +1,7 @@
 """The pick loop in Ray actors that feed one memory and one learner."""
 
 import contextlib
+import copy
 import logging
 import os
 import sys
@@ -57,6 +58,14 @@ class Worker:
         )
 
 
+def _for_workers(policy: Policy) -> Policy:
+    """A fresh one on the CPU, since Ray hides the GPU from workers."""
+    network = policy.network
+    return Policy(
+        copy.deepcopy(network).cpu() if network.device.type != "cpu" else network, policy.config
+    )
+
+
 class Cluster:
     """A worker that dies is replaced, and what it was asked to do is asked again."""
 
@@ -92,6 +101,8 @@ class Cluster:
 
     def evaluate(self, agent: Agent, seed: int, numbers: Sequence[int]) -> Iterator[BinResult]:
         """In the order of `numbers`."""
+        if isinstance(agent, Policy):
+            agent = _for_workers(agent)
         shared, waiting, done = ray.put(agent), list(reversed(numbers)), {}
         for _ in range(min(self._count, len(numbers))):
             self._ask(self._hire(), "evaluate", shared, seed, waiting.pop())
@@ -111,7 +122,7 @@ class Cluster:
         def ask(worker: Any) -> None:
             require_disk(agent.run, self._config)
             number = agent.attempts + len(self._pending)
-            policy = Policy(agent.policy.network, self._config)
+            policy = _for_workers(agent.policy)
             policy.exploration, policy.rng = (
                 agent.exploration,
                 np.random.default_rng([seed, number]),
