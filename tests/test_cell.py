@@ -14,7 +14,7 @@ from grasp_suck.cell.cell import Cell
 from grasp_suck.cell.changer import MountedTool, slot_of
 from grasp_suck.cell.kinematics import make_pose
 from grasp_suck.cell.motions import Manipulator
-from grasp_suck.errors import DeviceFault
+from grasp_suck.errors import DeviceFault, Refused
 from grasp_suck.learning.baselines import HeuristicAgent
 from grasp_suck.loop import Ending, run_episode
 from grasp_suck_sim.simulation import Simulation
@@ -110,7 +110,9 @@ def test_a_dry_run_hovers_and_touches_nothing():
     assert all(
         math.dist(at[0], before[i][0]) < 0.003 for i, at in simulation.world.snapshot().items()
     )
-    assert 0.08 <= min(goal[2, 3] for goal in arm.goals if goal.ndim == 2) - 0.6 < 0.3
+    length = CONFIG.tools[agent.attempts[0].action.tool].length
+    tips = [goal[2, 3] + length * goal[2, 2] for goal in arm.goals if goal.ndim == 2]
+    assert min(tips) > agent.attempts[0].action.target[2] + 0.06
 
 
 def test_the_mounted_tool_survives_a_restart_and_an_interrupted_change_needs_confirming(tmp_path):
@@ -222,3 +224,13 @@ def test_the_example_arm_empties_a_bin_and_reports_a_stop():
     robot.stopped = True
     with pytest.raises(DeviceFault, match="arm: the move did not finish"):
         motions.go_place()
+
+
+def test_a_post_that_a_cup_passes_stops_the_wider_gripper():
+    post = {"x": (CENTRE[0] + 0.045, CENTRE[0] + 0.06), "y": (-0.31, -0.29), "z": (0, 0.2)}
+    _, _, cell = build(CONFIG.changed({"motion": {"keep_out": [post]}}), count=0)
+    cell.motions.check(replace(ACTION, target=(*CENTRE, 0.03)))
+    with pytest.raises(Refused, match="keep-out"):
+        cell.motions.check(
+            replace(ACTION, tool="gripper", primitive=Primitive.GRASP, target=(*CENTRE, 0.03))
+        )

@@ -39,7 +39,8 @@ class Client:
     def __init__(self, gui: bool) -> None:
         with silenced():
             self._id = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
-        weakref.finalize(self, pybullet.disconnect, self._id)
+        # Not at exit, when another thread may be in the middle of a move.
+        weakref.finalize(self, pybullet.disconnect, self._id).atexit = False
 
     def __getattr__(self, name: str) -> Any:
         method = functools.partial(getattr(pybullet, name), physicsClientId=self._id)

@@ -59,8 +59,9 @@ class Action:
 
 
 def _bars_every_tool(action: Action, outcome: Outcome) -> bool:
-    """An upright pick is refused for where it is, as under a keep-out box, whatever the tool."""
-    return outcome is Outcome.INVALID and action.head != PUSH and action.axis[2] == 1
+    """An upright cup is slim. Where it is refused, as under a keep-out box, no tool can go."""
+    upright = action.primitive is Primitive.SUCK and action.axis[2] == 1
+    return outcome is Outcome.INVALID and upright
 
 
 @dataclass(frozen=True)

@@ -59,13 +59,12 @@ class Manipulator:
         check_action(action, self._config)
         state = self._arm.state()
         if action.tool != self.mounted():
-            longest = max(tool.length for tool in self._config.tools.values())
             moves = change_moves(self._config, self.mounted(), action.tool)
-            state = check_moves(moves, *state, longest, self._config)
-        length = self._config.tools[action.tool].length
+            state = check_moves(moves, *state, self._config.tools.values(), self._config)
+        tool = self._config.tools[action.tool]
         approach, leave = self._plan(action)
-        moves = [*approach, *leave, *self._to_place(leave[-1].goal, length)]
-        check_moves(moves, *state, length, self._config)
+        moves = [*approach, *leave, *self._to_place(leave[-1].goal, tool.length)]
+        check_moves(moves, *state, [tool], self._config)
 
     def take_action(self, action: Action, dry_run: bool) -> None:
         if not self.at_home():
@@ -171,7 +170,8 @@ class Manipulator:
         return flange
 
     def _run(self, moves: list[Move]) -> None:
-        check_moves(moves, *self._arm.state(), self._length, self._config)
+        tools = [self._config.tools[name]] if (name := self.mounted()) else []
+        check_moves(moves, *self._arm.state(), tools, self._config)
         self._send(moves)
 
     def _send(self, moves: list[Move]) -> None:

@@ -1,7 +1,7 @@
 """Checks that every target passes before the first motion of a sequence is sent."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from grasp_suck.actions import Action, Primitive
 from grasp_suck.arrays import Array, Pose
 from grasp_suck.cell import kinematics
-from grasp_suck.config import Box, Config, Cup, Gripper
+from grasp_suck.config import Box, Config, Cup, Gripper, Tool
 from grasp_suck.errors import Refused
 
 TOLERANCE = 0.001
@@ -63,9 +63,12 @@ def check_action(action: Action, config: Config) -> None:
 
 
 def check_moves(
-    moves: Iterable[Move], joints: Array, flange: Pose, tool_length: float, config: Config
+    moves: Iterable[Move], joints: Array, flange: Pose, tools: Collection[Tool], config: Config
 ) -> tuple[Array, Pose]:
-    """Follows the moves from a state through the limits and keep-out boxes. Returns the end."""
+    """Follows the moves from a state through the limits and keep-out boxes. Returns the end.
+
+    Any one of `tools` may be on the flange.
+    """
     modelled = config.motion.kinematics != "none"
     for move in moves:
         if move.is_linear:
@@ -82,7 +85,7 @@ def check_moves(
         else:
             continue  # Without a model the path of a joint move is the arm controller's affair.
         for box in config.motion.keep_out:
-            _check_keep_out(np.array(path), tool_length, box)
+            _check_keep_out(np.array(path), _outline(tools), box)
         flange = path[-1]
     return joints, flange
 
@@ -98,10 +101,28 @@ def _line(start: Pose, goal: Pose, step: float) -> list[Pose]:
     return list(kinematics.interpolate(start, goal, np.arange(1, count + 1) / count))
 
 
-def _check_keep_out(path: Array, tool_length: float, box: Box) -> None:
-    along = np.arange(0, tool_length + KEEP_OUT_STEP, KEEP_OUT_STEP)[:, None, None]
-    points = path[:, :3, 3] + along * path[:, :3, 2]
+def _outline(tools: Iterable[Tool]) -> Array:
+    """Discs that cover each tool: a row of distances from the flange, and a row of radii."""
+    discs = [(0.0, 0.0)]
+    for tool in tools:
+        head, radius = (
+            (tool.height, tool.diameter / 2)
+            if isinstance(tool, Cup)
+            else (
+                tool.finger_length + tool.palm_height,
+                math.hypot(tool.span, tool.finger_width) / 2,
+            )
+        )
+        for along in np.arange(tool.length, 0, -KEEP_OUT_STEP):
+            discs.append((along, radius if along >= tool.length - head else tool.shaft_radius))
+    return np.transpose(discs)
+
+
+def _check_keep_out(path: Array, outline: Array, box: Box) -> None:
+    (along, radius), axes = outline[:, :, None, None], path[:, :3, 2]
+    points = path[:, :3, 3] + along * axes
     low, high = np.transpose([box.x, box.y, box.z])
-    margin = KEEP_OUT_STEP / 2  # A box thinner than the step must not slip between samples.
+    # With the half step, a box thinner than a step cannot slip between samples.
+    margin = radius * np.sqrt(np.maximum(1 - axes**2, 0)) + KEEP_OUT_STEP / 2
     if ((low - margin <= points) & (points <= high + margin)).all(-1).any():
         raise Refused(f"the tool would enter the keep-out box x={box.x} y={box.y} z={box.z}")

@@ -65,7 +65,7 @@ def doctor(config: Config) -> bool:
         corners = [*itertools.product(space.x, space.y, space.z), config.motion.place]
         for (x, y, z), tool in itertools.product(corners, config.tools.values()):
             goal = kinematics.make_pose(kinematics.DOWN, (x, y, z + tool.length))
-            check_moves([Move(goal, 1)], home, goal, tool.length, config)
+            check_moves([Move(goal, 1)], home, goal, [tool], config)
         return "every corner of the workspace and the place point, with every tool"
 
     def vacuum() -> str:
@@ -170,13 +170,14 @@ def calibrate(
 
 def _hand_eye(config: Config, camera: RosCamera) -> calibration.Calibration:
     arm, name = RosArm(config), RosMotions(config).mounted()
-    length, speed = config.tools[name].length if name else 0.0, config.motion.approach_speed
+    tools = [config.tools[name]] if name else []
+    length, speed = tools[0].length if tools else 0.0, config.motion.approach_speed
     joints, start = arm.state()
     if calibration.find_board((frame := _frame(camera)).color, frame.intrinsics, start) is None:
         raise InputError("the camera does not see the board; nothing was moved")
     goals = [*_poses_around(start, length), start]
     try:
-        check_moves([Move(goal, speed) for goal in goals], joints, start, length, config)
+        check_moves([Move(goal, speed) for goal in goals], joints, start, tools, config)
     except Refused as refusal:
         raise InputError(f"from here, {refusal}; nothing was moved") from refusal
     views = []
