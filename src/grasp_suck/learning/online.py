@@ -1,6 +1,7 @@
 """The agent that learns as it works: policy, learner and run folder together."""
 
 import copy
+import ctypes
 import logging
 import threading
 from collections import deque
@@ -107,6 +108,8 @@ class OnlineAgent:
         )  # fmt: skip
         self._saved = done, self.learner.updates
         self.run.prune_checkpoints()
+        # Arrays of ever new sizes leave holes in glibc's heap, which it would keep for good.
+        ctypes.CDLL(None).malloc_trim(0)
 
     def finish(self) -> None:
         """Saves, unless the last checkpoint already has everything."""
