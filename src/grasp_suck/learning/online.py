@@ -1,7 +1,6 @@
 """The agent that learns as it works: policy, learner and run folder together."""
 
 import copy
-import ctypes
 import logging
 import threading
 from collections import deque
@@ -108,8 +107,6 @@ class OnlineAgent:
         )  # fmt: skip
         self._saved = done, self.learner.updates
         self.run.prune_checkpoints()
-        # Arrays of ever new sizes leave holes in glibc's heap, which it would keep for good.
-        ctypes.CDLL(None).malloc_trim(0)
 
     def finish(self) -> None:
         """Saves, unless the last checkpoint already has everything."""
