@@ -7,9 +7,10 @@ from support import CONFIG, an_attempt, blocks
 
 from grasp_suck.actions import Outcome, Situation
 from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.learning.geometry.sweep import Sweeper
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
-from grasp_suck.learning.policy import action_values
+from grasp_suck.learning.policy import action_values, sweeper_for
 from grasp_suck.pictures import decision_picture
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -19,7 +20,8 @@ HEAP = blocks((0, 0, 0.16, 0.04, 0.03, 0.5), (0.13, 0.12, 0.08, 0.1, 0.05, 0.1))
 
 @pytest.mark.parametrize("mounted", ["bag_cup", "gripper"])
 def test_the_gpu_opens_and_values_the_actions_that_the_cpu_does(mounted):
-    pytest.importorskip("numba_cuda")
+    if sweeper_for(torch.device("cuda")) is Sweeper:
+        pytest.skip("needs the cuda extra")
     survey = Survey(Situation(HEAP, mounted), CONFIG)
     cpu, gpu = (action_values(load_model(None, each), survey) for each in (ON_CPU, CONFIG))
     assert cpu.keys() == gpu.keys()

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 def sweeper_for(device: torch.device) -> type[Sweeper]:
     if device.type != "cuda":
         return Sweeper
-    if not find_spec("numba_cuda"):
+    # numba-cuda 0.30 uses np.row_stack, which NumPy 2.5 removed.
+    if not (find_spec("numba_cuda") and hasattr(np, "row_stack")):
         log.warning(
             "geometry stays on the CPU; `pip install 'grasp-suck[cuda]'` moves it to the GPU"
         )
