@@ -114,8 +114,8 @@ def test_it_learns_which_tool_fails_and_its_statistics_stay_frozen():
         values["small_cup"].probability.max() < 0.4 and values["bag_cup"].probability.max() > 0.85
     )
     assert all(map(torch.equal, statistics, learner.online.buffers()))
-    rates = [group["lr"] for group in learner._optimizer.param_groups]
-    assert rates[:2] == [SMALL.learning.trunk_rate, SMALL.learning.head_rate]
+    rates = [learner.optimizer.rates[name] for name in ("trunk.conv0.weight", "embed.weight")]
+    assert rates == [SMALL.learning.trunk_rate, SMALL.learning.head_rate]
 
 
 @pytest.mark.parametrize("poison", [math.nan, 1e6])
@@ -184,4 +184,4 @@ def test_a_trial_adapts_as_told_and_is_then_reset(run, shipped, adaptation, upda
     assert torch.equal(weights(agent.learner.target), weights(shipped)) == (updates == 0)
     agent.reset()
     assert torch.equal(weights(agent.learner.target), weights(shipped))
-    assert not agent.learner._optimizer.state and not len(agent.learner.memory)
+    assert not agent.learner.optimizer.moments and not len(agent.learner.memory)

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ from grasp_suck.learning import models
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.memory import Entry, Memory
 from grasp_suck.learning.network import QNetwork
+from grasp_suck.learning.optimizer import Optimizer
 from grasp_suck.learning.policy import action_values
 from grasp_suck.learning.samples import Judgement, Sample, judge_samples
 
@@ -33,14 +34,8 @@ VALUE_WEIGHT = 0.1
 MARGIN = 1.0  # By which a demonstrated action should lead (DQfD, Hester et al. 2018).
 MARGIN_WEIGHT = 0.05
 MAX_Q = 100.0
-SETTLED = 600  # Attempts. A model with more experience than this learns more slowly.
-ANCHOR = 3.0
-DIRECT_RATE = 5  # The linear part of a head can take larger steps than its hidden layers.
+SAVED_COLUMNS = ("number", "error", "next_value", "refreshed")
 log = logging.getLogger(__name__)
-
-
-def td_target(reward: Array, next_value: Array, discount: float) -> Array:
-    return reward + discount * next_value
 
 
 class Learner:
@@ -49,21 +44,14 @@ class Learner:
     ) -> None:
         """`fetch` returns an attempt by its number."""
         self._config, self._settings, self._fetch = config, config.learning, fetch
-        self.online, self.target = (
-            copy.deepcopy(network),
-            copy.deepcopy(network).requires_grad_(False),
-        )
+        self.online = copy.deepcopy(network)
+        self.target = copy.deepcopy(network).requires_grad_(False)
+        self.optimizer = Optimizer(self.online, self._settings)
         self.memory = Memory(self._settings.capacity, self._settings.priority_alpha)
         self.updates = self.rejected = 0
-        self.pace = 1 / math.sqrt(1 + network.experience / SETTLED)  # Scales the learning rates.
-        self.anneal = 1.0  # So does this.
+        self.anneal = 1.0  # Scales the learning rates.
         self.give_way: Callable[[], Any] = lambda: None  # Called between the stages of an update.
         self._rng = np.random.default_rng(seed)
-        self._start = {
-            name: value.detach().clone() for name, value in self.online.named_parameters()
-        }
-        self._stiffness = ANCHOR / self.pace
-        self._optimizer = self._new_optimizer()
 
     def update(self, newest: bool = True, refresh: bool = True) -> float:
         """One step on one batch, which includes the `newest` transition. Returns the loss."""
@@ -91,23 +79,11 @@ class Learner:
             lead = judged.q[[i for i, _ in contests]] - judged.q[len(slots) :]
             loss = loss + MARGIN_WEIGHT * torch.relu(MARGIN - lead).sum() / len(slots)
 
-        self._optimizer.zero_grad()
+        self.online.zero_grad()
         loss.backward()
         self.give_way()
-        self._pull_to_start()
-        norm = torch.nn.utils.clip_grad_norm_(self.online.parameters(), 2.0, foreach=True)
         self.updates += 1
-        if not (norm.isfinite() and judged.q.abs().max() < MAX_Q):
-            self._reject()
-            return math.nan
-        for group in self._optimizer.param_groups:
-            group["lr"] = (
-                self.anneal * group["base"] * (self.pace if group["paced"] else max(self.pace, 0.3))
-            )
-        before = [parameter.detach().clone() for parameter in self.online.parameters()]
-        self._optimizer.step()
-        steps = torch._foreach_sub(list(self.online.parameters()), before)
-        if not torch.nn.utils.get_total_norm(steps, math.inf, foreach=True) < 0.5:
+        if not (judged.q.abs().max() < MAX_Q and self.optimizer.step(len(memory), self.anneal)):
             self._reject()
             return math.nan
         with torch.no_grad():
@@ -137,12 +113,9 @@ class Learner:
         self.memory.table["refreshed"][slot] = self.updates
 
     def save(self, path: Path, experience: int, **header: Any) -> None:
-        table, names = self.memory.table, self._parameter_names()
-        tensors = models.prefixed("online.", self.online.state_dict())
-        tensors |= models.prefixed("start.", self._start)
-        tensors |= {f"memory.{key}": torch.from_numpy(table[key].copy()) for key in _SAVED}
-        for parameter, state in self._optimizer.state.items():
-            tensors |= models.prefixed(f"optimizer.{names[parameter]}.", state)
+        table = self.memory.table
+        tensors = models.prefixed("online.", self.online.state_dict()) | self.optimizer.tensors()
+        tensors |= {f"memory.{key}": torch.from_numpy(table[key].copy()) for key in SAVED_COLUMNS}
         models.save_model(
             path, self.target, experience, tensors, updates=self.updates, rejected=self.rejected,
             rng=self._rng.bit_generator.state, **header,
@@ -151,23 +124,14 @@ class Learner:
     def restore(self, header: dict[str, Any], tensors: models.Tensors) -> None:
         """Takes up a checkpoint. The memory must hold its entries already."""
         self.online.load_state_dict(models.unprefixed("online.", tensors), strict=False)
-        for name, value in models.unprefixed("start.", tensors).items():
-            self._start[name].copy_(value)
+        self.optimizer.restore(tensors)
         self.updates, self.rejected = header["updates"], header["rejected"]
         self._rng.bit_generator.state = header["rng"]
-        for parameter, name in self._parameter_names().items():
-            if state := models.unprefixed(f"optimizer.{name}.", tensors):
-                self._optimizer.state[parameter] = {
-                    key: torch.empty_like(parameter).copy_(value)
-                    if value.ndim
-                    else value.to(parameter.device)
-                    for key, value in state.items()
-                }
-        saved = {key: tensors[f"memory.{key}"].numpy() for key in _SAVED}
+        saved = {key: tensors[f"memory.{key}"].numpy() for key in SAVED_COLUMNS}
         _, slots, rows = np.intersect1d(
             self.memory.table["number"], saved["number"], return_indices=True
         )
-        for key in _SAVED:
+        for key in SAVED_COLUMNS:
             self.memory.table[key][slots] = saved[key][rows]
 
     def _losses(
@@ -179,15 +143,15 @@ class Learner:
             np.array([sample.outcome is Outcome.SUCCESS for sample in samples], np.float32)
         )
         reward = np.array([REWARDS[sample.outcome] for sample in samples], np.float32)
-        target = tensor(td_target(reward, next_values, self._settings.discount))
+        target = tensor(reward + self._settings.discount * next_values)
         is_pick, future = judged.is_pick[:count], judged.future[:count]
-        # What p cannot express (the next state, and the extra cost of an invalid target) is
-        # `future`'s.
+        # `future` takes what p cannot express: the next state, and an invalid target's extra cost.
         explained = PICK_REWARD * (2 * success - 1) * is_pick
         wanted = (target - explained).where(target.isfinite(), future.detach())
-        losses = functional.binary_cross_entropy_with_logits(
-            judged.logit[:count], success, reduction="none"
-        ) * is_pick + VALUE_WEIGHT * functional.smooth_l1_loss(future, wanted, reduction="none")
+        logit = judged.logit[:count]
+        losses = functional.binary_cross_entropy_with_logits(logit, success, reduction="none")
+        value_losses = functional.smooth_l1_loss(future, wanted, reduction="none")
+        losses = losses * is_pick + VALUE_WEIGHT * value_losses
         return losses, (explained + wanted - judged.q[:count]).abs().detach().cpu().numpy()
 
     def sample(self, entry: Entry) -> Sample:
@@ -196,15 +160,10 @@ class Learner:
             attempt = self._fetch(entry.number)
             survey = Survey(attempt.before, self._config)
             heads = list(self._config.tools) if attempt.bars_every_tool else [entry.head]
+            taken = {head: survey.taken(replace(attempt.action, tool=head)) for head in heads}
             entry.samples = [
-                Sample.of(
-                    survey,
-                    head,
-                    survey.taken(replace(attempt.action, tool=head)),
-                    0,
-                    attempt.outcome,
-                ).to(self.online.device)
-                for head in heads
+                Sample.of(survey, head, options, 0, attempt.outcome).to(self.online.device)
+                for head, options in taken.items()
             ]
         return entry.samples[self.updates % len(entry.samples)]
 
@@ -215,42 +174,8 @@ class Learner:
         )
         return [Sample.of(survey, head, own.options, int(own.q.argmax())) for head, own in values]
 
-    def _pull_to_start(self) -> None:
-        """A Gaussian prior on the weights, about where they began. It fades as the memory grows.
-
-        A few hundred outcomes are easily learned by heart, and the best of 30,000 actions is
-        then often one whose value is a fluke.
-        """
-        used = [
-            (p, self._start[name])
-            for name, p in self.online.named_parameters()
-            if p.grad is not None
-        ]
-        with torch.no_grad():
-            moved = torch._foreach_sub([p for p, _ in used], [start for _, start in used])
-            gradients = [cast(Tensor, p.grad) for p, _ in used]
-            torch._foreach_add_(gradients, moved, alpha=2 * self._stiffness / len(self.memory))
-
     def _reject(self) -> None:
         self.rejected += 1
         log.warning("update %d diverged; going on from the weights that act", self.updates)
         self.online.load_state_dict(self.target.state_dict())
-        self._optimizer = self._new_optimizer()
-
-    def _parameter_names(self) -> dict[Tensor, str]:
-        return {parameter: name for name, parameter in self.online.named_parameters()}
-
-    def _new_optimizer(self) -> torch.optim.Optimizer:
-        named, head_rate = self._parameter_names().items(), self._settings.head_rate
-        trunk = [parameter for parameter, name in named if name.startswith("trunk.")]
-        direct = [parameter for parameter, name in named if ".direct." in name]
-        rest = [p for p, name in named if not name.startswith("trunk.") and ".direct." not in name]
-        groups = [
-            {"params": trunk, "base": self._settings.trunk_rate, "paced": True},
-            {"params": rest, "base": head_rate, "paced": True},
-            {"params": direct, "base": DIRECT_RATE * head_rate, "paced": False},
-        ]
-        return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
-
-
-_SAVED = ("number", "error", "next_value", "refreshed")
+        self.optimizer.moments.clear()

@@ -22,6 +22,9 @@ class CudaSweeper(Sweeper):
     def put(self, array: Array) -> Plane:
         return _shared(torch.from_numpy(np.ascontiguousarray(array)).cuda())
 
+    def each(self, survey: Callable[[str], Options], heads: list[str]) -> list[Options]:
+        return [survey(head) for head in heads]
+
     def sweep(
         self,
         kernel: Callable[..., None],

@@ -47,7 +47,7 @@ class Scene:
         _, patches = cv2.connectedComponents(unseen.view(np.uint8))
         gaps = unseen & (np.bincount(patches.ravel()) >= MIN_GAP)[patches]
         self.unknown = self._padded(gaps.astype(np.float32), 0)
-        self._inner = smooth
+        self._inner, self._pixels = smooth, np.ascontiguousarray(np.argwhere(objects))
         # Most of any scene is smooth, so the usual scatter about a local median is the camera's.
         self.noise = (
             float(np.quantile(abs(raw - floor)[~unseen][::7], 0.6)) if (~unseen).any() else 0.0
@@ -65,14 +65,15 @@ class Scene:
 
     def pixels(self, stride: int = 1) -> Array:
         """Object pixels, (n, 2). With a stride, one from each block that has any."""
-        found = np.argwhere(self.heightmap.objects)
-        if stride > 1:
-            blocks = found // stride
-            off_centre = abs(found % stride - stride // 2).sum(1)
-            keys = blocks[:, 0] * self.labels.shape[1] + blocks[:, 1]
-            order = np.lexsort((off_centre, keys))
-            found = found[order[np.unique(keys[order], return_index=True)[1]]]
-        return np.ascontiguousarray(found)
+        if stride == 1:
+            return self._pixels
+        objects = self.heightmap.objects
+        objects = np.pad(objects, [(0, -size % stride) for size in objects.shape])
+        offsets = np.argwhere(np.ones((stride, stride)))
+        offsets = offsets[abs(offsets - stride // 2).sum(1).argsort(kind="stable")]  # Middle first.
+        layers = np.stack([objects[row::stride, column::stride] for row, column in offsets])
+        filled = layers.any(0)
+        return np.ascontiguousarray(stride * np.argwhere(filled) + offsets[layers.argmax(0)[filled]])
 
     def beside(self, chosen: Array) -> Array:
         """Which bodies touch any of the `chosen` ones. Both are masks over the labels."""
@@ -89,9 +90,8 @@ class Scene:
         """Pixels from each one to the rim of its body."""
         cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
         rims = cv2.morphologyEx(self.labels.astype(np.float32), cv2.MORPH_GRADIENT, cross)
-        return cv2.distanceTransform(np.pad(rims == 0, 1).view(np.uint8), cv2.DIST_L2, 5)[
-            1:-1, 1:-1
-        ].copy()
+        distances = cv2.distanceTransform(np.pad(rims == 0, 1).view(np.uint8), cv2.DIST_L2, 5)
+        return distances[1:-1, 1:-1].copy()
 
     @cached_property
     def surroundings(self) -> Array:

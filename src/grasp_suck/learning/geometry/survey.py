@@ -57,16 +57,15 @@ class Survey:
         )
 
     def options(self, sweeper: Callable[[Scene], Sweeper] = Sweeper) -> dict[str, Options]:
-        found, on = {}, _sweeper(sweeper, self.scene)
-        for head, kind in self._kinds.items():
-            if kind == PUSH and self.situation.pushes >= self._config.policy.max_pushes:
-                continue
-            options = self._collect(
-                head, self.scene.pixels(STRIDES[kind]), self.headings(head), True, on
-            )
-            if len(options):
-                found[head] = options
-        return found
+        on = _sweeper(sweeper, self.scene)
+
+        def survey(head: str) -> Options:
+            pixels = self.scene.pixels(STRIDES[self._kinds[head]])
+            return self._collect(head, pixels, self.headings(head), True, on)
+
+        may_push = self.situation.pushes < self._config.policy.max_pushes
+        heads = [head for head in self._kinds if may_push or head != PUSH]
+        return {h: own for h, own in zip(heads, on.each(survey, heads), strict=True) if len(own)}
 
     def at(self, head: str, pixel: tuple[int, int], heading: float, masked: bool) -> Options:
         """One action. Unmasked, it is described even if it would collide."""
@@ -162,7 +161,6 @@ class Survey:
             elif setback.head == PUSH:
                 history[:, 4] += same_body
             else:
-                history[:, 2 if self._kinds.get(setback.head) == self._kinds[head] else 3] += (
-                    same_body
-                )
+                same_kind = self._kinds.get(setback.head) == self._kinds[head]
+                history[:, 2 if same_kind else 3] += same_body
         return np.minimum(history, 4)

@@ -6,8 +6,11 @@ A kernel takes (first, step, pixels, kept, features, motion, *its own arguments)
 """
 
 import math
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -30,8 +33,9 @@ class Options:
     turns: Array  # Index of the gripper's angle or of the push's direction.
     features: Plane  # float32 (n, f), each of about unit size.
     prior: Array  # A hand-set score, which the network corrects.
-    motion: Plane  # (n, 8): the tip's x and y from the pixel and its height, in mm; yaw;
-    # the axis' x and y; the stroke's x and y, in mm.
+    # (n, 8): the tip's x and y from the pixel and its height, in mm; yaw; the axis' x and y; the
+    # stroke's x and y, in mm.
+    motion: Plane
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,16 +56,13 @@ class Sweeper:
         """The highest point under a rectangle, or with one size a disc, centred on each pixel."""
         key = (half_length, half_width, yaw)
         if key not in self._grown:
-            radius = int(math.hypot(half_length, half_width) / self.scene.mm)
-            y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] * self.scene.mm
-            along = x * math.cos(yaw) + y * math.sin(yaw)
-            across = y * math.cos(yaw) - x * math.sin(yaw)
-            self._grown[key] = self._dilated(
-                (abs(along) <= half_length) & (abs(across) <= half_width)
-                if half_width
-                else np.hypot(x, y) <= half_length
-            )
+            self._grown[key] = self._dilated(_footprint(*key, self.scene.mm))
         return self._grown[key]
+
+    def each(self, survey: Callable[[str], Options], heads: list[str]) -> list[Options]:
+        """The kernels let go of Python's lock, so the heads can share the cores."""
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return list(pool.map(survey, heads))
 
     def sweep(
         self,
@@ -82,10 +83,26 @@ class Sweeper:
         own, motion = np.empty((*shape, width), np.float32), np.zeros((*shape, MOTION), np.float32)
         for turn, arguments in enumerate(calls):
             kernel(0, 1, padded, kept[turn], own[turn], motion[turn], *arguments)
-        turns, at = kept.nonzero()
-        features = np.hstack([own[kept], shared[at]])
+        found = np.flatnonzero(kept)
+        turns, at = np.divmod(found, len(pixels))
+        features = np.hstack([own.reshape(-1, width).take(found, 0), shared.take(at, 0)])
         prior = np.einsum("nf,f->n", features, weights) + np.float32(bias)
-        return Options(pixels[at, 0], pixels[at, 1], turns, features, prior, motion[kept])
+        motion = motion.reshape(-1, MOTION).take(found, 0)
+        return Options(pixels[at, 0], pixels[at, 1], turns, features, prior, motion)
 
     def _dilated(self, footprint: Array) -> Plane:
-        return cv2.dilate(self.height, footprint.view(np.uint8))
+        """Out of the footprint's reach of the bin, there is only level wall."""
+        grown, skip = self.height.copy(), max(self.scene.pad - len(footprint) // 2 - 1, 0)
+        near = tuple(slice(skip, size - skip) for size in grown.shape)
+        grown[near] = cv2.dilate(self.height[near], footprint.view(np.uint8))
+        return grown
+
+
+@lru_cache(maxsize=256)
+def _footprint(half_length: float, half_width: float, yaw: float, mm: float) -> Array:
+    radius = int(math.hypot(half_length, half_width) / mm)
+    y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1] * mm
+    if not half_width:
+        return np.hypot(x, y) <= half_length
+    along, across = x * math.cos(yaw) + y * math.sin(yaw), y * math.cos(yaw) - x * math.sin(yaw)
+    return (abs(along) <= half_length) & (abs(across) <= half_width)
