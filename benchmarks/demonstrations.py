@@ -9,7 +9,7 @@ from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
 from grasp_suck.loop import run_episode
-from grasp_suck.runs.folder import RunWriter
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck.teaching import Demonstration
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 

@@ -35,15 +35,11 @@ class Network(nn.Module):
         layers = list(
             timm.create_model("densenet121.tv_in1k", pretrained=True, in_chans=4).features
         )
-        self.stem, self.block = (
-            nn.Sequential(*layers[:2]),
-            nn.Sequential(*layers[2:4], layers[4].norm),
-        )
-        self.deep, self.skip, self.out = (
-            nn.Conv2d(256, 32, 3, padding=1),
-            nn.Conv2d(64, 32, 1),
-            nn.Conv2d(32, 3, 3, padding=1),
-        )
+        self.stem = nn.Sequential(*layers[:2])
+        self.block = nn.Sequential(*layers[2:4], layers[4].norm)
+        self.deep = nn.Conv2d(256, 32, 3, padding=1)
+        self.skip = nn.Conv2d(64, 32, 1)
+        self.out = nn.Conv2d(32, 3, 3, padding=1)
         self.to(memory_format=torch.channels_last).eval()
 
     def forward(self, images: Array) -> Tensor:
@@ -139,10 +135,8 @@ class PlainAgent:
             targets.append(
                 REWARDS[attempt.outcome] + CONFIG.learning.discount * self.next_values[slot]
             )
-        q, wanted = (
-            self.online(np.stack(crops))[range(16), tools, CROP // 4, CROP // 4],
-            torch.tensor(targets),
-        )
+        q = self.online(np.stack(crops))[range(16), tools, CROP // 4, CROP // 4]
+        wanted = torch.tensor(targets)
         self.optimizer.zero_grad()
         (
             nn.functional.smooth_l1_loss(q, wanted, reduction="none", beta=5)

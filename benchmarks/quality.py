@@ -20,6 +20,7 @@ from matplotlib.ticker import PercentFormatter
 
 HERE = Path(__file__).parent
 SEEDS, STAGES = (0, 1, 2), (100, 150, 300, 600)
+NEED_SCRATCH_RUNS = ("demonstrations", "fit")
 CONFIGS = {
     "blind": "times: {tool_change: 0}",
     "no-push": "policy: {max_pushes: 0}",
@@ -66,14 +67,12 @@ class Jobs:
 
     def once(self, name: str, *command: Any) -> None:
         if not (path := self.folder / f"{name}.json").exists():
-            began, alone = (
-                time.monotonic(),
-                {
-                    "OMP_NUM_THREADS": "1",
-                    "OPENCV_FOR_THREADS_NUM": "1",
-                    "OPENBLAS_NUM_THREADS": "1",
-                },
-            )
+            began = time.monotonic()
+            alone = {
+                "OMP_NUM_THREADS": "1",
+                "OPENCV_FOR_THREADS_NUM": "1",
+                "OPENBLAS_NUM_THREADS": "1",
+            }
             done = subprocess.run(
                 list(map(str, command)), capture_output=True, text=True, env=os.environ | alone
             )
@@ -88,17 +87,8 @@ class Jobs:
     def train(self, run: str, attempts: int, *flags: Any) -> Path:
         """Returns the weights at that many attempts."""
         name, model = f"{run}-{attempts}", self.folder / f"{run}-{attempts}.safetensors"
-        self.once(
-            f"train-{name}",
-            *GRASP_SUCK,
-            "train",
-            "--run",
-            self.folder / run,
-            "--attempts",
-            attempts,
-            *flags,
-            "--json",
-        )
+        words = ["train", "--run", self.folder / run, "--attempts", attempts, *flags, "--json"]
+        self.once(f"train-{name}", *GRASP_SUCK, *words)
         self.once(f"export-{name}", *GRASP_SUCK, "export", self.folder / run, model)
         return model
 
@@ -212,9 +202,7 @@ def main() -> None:
     names = dict.fromkeys(
         name for pattern in arguments.jobs for name in fnmatch.filter(jobs.all, pattern)
     )
-    later = [
-        name for name in names if name.startswith(("demonstrations", "fit"))
-    ]  # These use the scratch runs.
+    later = [name for name in names if name.startswith(NEED_SCRATCH_RUNS)]
     for batch in ([name for name in names if name not in later], later):
         with ThreadPoolExecutor(arguments.cores) as pool:
             list(pool.map(lambda name: jobs.all[name](), batch))

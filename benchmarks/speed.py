@@ -19,15 +19,16 @@ from timing import over, per_transition, references, tenfold, timed
 
 from grasp_suck import srv
 from grasp_suck.actions import Situation
-from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.config import simulation_defaults
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
 from grasp_suck.perception.projection import make_heightmap
 from grasp_suck.ros.messages import from_situation
 from grasp_suck.runs.export import export
-from grasp_suck.runs.folder import DATABASE, Run, RunWriter
+from grasp_suck.runs.folder import DATABASE, Run
 from grasp_suck.runs.summary import summarize
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 from grasp_suck_sim.training import train
 
@@ -95,28 +96,39 @@ def frames(folder: Path) -> None:
         np.savetxt(folder / "k.txt", frame.intrinsics.matrix)
         np.savetxt(folder / "p.txt", frame.T_base_camera)
         (folder / "c.yaml").write_text("camera: {intrinsics: k.txt, pose: p.txt}")
-        predictions.append(
-            command(
-                "predict",
-                "--color",
-                folder / "c.png",
-                "--depth",
-                folder / "d.npy",
-                "--config",
-                folder / "c.yaml",
-            )
-        )
+        files = ["--color", folder / "c.png", "--depth", folder / "d.npy"]
+        predictions.append(command("predict", *files, "--config", folder / "c.yaml", repeats=3))
     show("1280x720 frame to heightmap, Python", *heightmaps)
     show("`predict` on it, command line", *predictions)
 
 
-def physics_step(config: Config) -> float:
+def physics() -> None:
     """Over 200 objects in all, since their shapes differ much in cost."""
-    simulation, seconds = Simulation(config), []
-    for seed in range(200 // config.sim.count):
+    simulation, usual, heaps = Simulation(CONFIG), [], []
+    world = simulation.world
+    for seed in range(20):
         simulation.refill(seed)
-        seconds.append(timed(simulation.world.step, 100))
-    return statistics.mean(seconds)
+        usual.append(timed(world.step, 100))
+        heaps.append([(world.items[i], at) for i, at in world.snapshot().items()])
+
+    simulation = Simulation(CONFIG.changed({"workspace": {"x": (0.58, 2.58), "y": (-0.9, -0.1)}}))
+    world, side_by_side = simulation.world, []
+    for ten in (heaps[:10], heaps[10:]):
+        simulation.refill(0, count=0)
+        for place, heap in enumerate(ten):
+            shift = 0.4 * np.array([place // 2, -(place % 2), 0])
+            for item, (position, turn) in heap:
+                world.spawn(world.add(item), (tuple(position + shift), turn))
+        world.rest()
+        side_by_side.append(timed(world.step, 100))
+    show("Physics step, 10 objects; ten such heaps", *map(statistics.mean, (usual, side_by_side)))
+
+    large = {"workspace": {"x": (0.3, 1.5), "y": (-1.2, -0.04)}, "sim": {"count": 100}}
+    simulation, one_heap = Simulation(CONFIG.changed(large)), []
+    for seed in range(2):
+        simulation.refill(seed)
+        one_heap.append(timed(simulation.world.step, 100))
+    show("The same; one heap of 100", *map(statistics.mean, (usual, one_heap)))
 
 
 def stored_runs(folder: Path) -> float:
@@ -177,17 +189,8 @@ def through_ros(folder: Path, sizes: list[list[Situation]]) -> None:
 def workers(bins: int) -> None:
     results, seconds = [], []
     for pin, count in ((["taskset", "-c", "0"], 1), ([], 2)):
-        words = [
-            ISOLATED,
-            *pin,
-            *GRASP_SUCK,
-            "evaluate",
-            "--bins",
-            str(bins),
-            "--workers",
-            str(count),
-            "--json",
-        ]
+        flags = f"--bins {bins} --workers {count} --json".split()
+        words = [ISOLATED, *pin, *GRASP_SUCK, "evaluate", *flags]
         seconds.append(
             timed(lambda words=words: results.append(json.loads(subprocess.check_output(words))))
         )
@@ -207,14 +210,11 @@ def main() -> None:
     show("Reference decision", slow_decision)
     show("Reference update per transition", slow_update)
     situations = full_bins(21)
-    sizes, policy = (
-        [situations, [tenfold(each) for each in situations[:4]]],
-        Policy(load_model(None, CONFIG), CONFIG),
-    )
+    sizes = [situations, [tenfold(each) for each in situations[:4]]]
+    policy = Policy(load_model(None, CONFIG), CONFIG)
     decisions = [over([replace(each) for each in size], policy.act) for size in sizes]
     show("Decision on a full bin, Python", *decisions)
-    large = {"workspace": {"x": (0.3, 1.5), "y": (-1.2, -0.04)}, "sim": {"count": 100}}
-    show("Physics step, 10 objects", physics_step(CONFIG), physics_step(CONFIG.changed(large)))
+    physics()
     with tempfile.TemporaryDirectory() as name:
         transition = stored_runs(Path(name))
         frames(Path(name))

@@ -4,7 +4,7 @@ import pytest
 from support import CONFIG
 
 from grasp_suck.cli.main import main
-from grasp_suck.runs.folder import RunWriter
+from grasp_suck.runs.writer import RunWriter
 
 
 @pytest.fixture

@@ -22,10 +22,8 @@ def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_p
         [ISOLATED, sys.executable, __file__, tmp_path], capture_output=True, text=True, timeout=500
     )
     assert done.returncode == 0, done.stderr[-3000:]
-    result, alone = (
-        json.loads(done.stdout.splitlines()[-1]),
-        cli_json("evaluate", "--bins", 2, "--policy", "heuristic"),
-    )
+    result = json.loads(done.stdout.splitlines()[-1])
+    alone = cli_json("evaluate", "--bins", 2, "--policy", "heuristic")
     assert "a worker died" in result["log"] and result["listening"] == ["127.0.0.1"]
     assert (result["trained"]["attempts"], result["trained"]["updates"]) == (10, 20)
     assert all(
@@ -44,19 +42,8 @@ def inside_the_namespace(folder):
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
         cluster.add_node(**node)
-        command = [
-            *GRASP_SUCK,
-            "train",
-            "--run",
-            folder / "run",
-            "--attempts",
-            "10",
-            "--workers",
-            "2",
-            "--address",
-            cluster.address,
-            "--json",
-        ]
+        flags = f"--attempts 10 --workers 2 --address {cluster.address} --json"
+        command = [*GRASP_SUCK, "train", "--run", folder / "run", *flags.split()]
         train = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
         def stored():
@@ -74,17 +61,8 @@ def inside_the_namespace(folder):
     finally:
         cluster.shutdown()
 
-    command = [
-        *GRASP_SUCK,
-        "evaluate",
-        "--bins",
-        "2",
-        "--policy",
-        "heuristic",
-        "--workers",
-        "2",
-        "--json",
-    ]
+    flags = "--bins 2 --policy heuristic --workers 2 --json"
+    command = [*GRASP_SUCK, "evaluate", *flags.split()]
     evaluate, listening = subprocess.Popen(command, stdout=subprocess.PIPE, text=True), set()
 
     def watch():

@@ -11,7 +11,8 @@ from PIL import Image
 from support import CENTRE, CONFIG, LENS, OVERHEAD, ROOT, SPACE, overhead_frame
 
 from grasp_suck import assets
-from grasp_suck.config import Config, load_config, load_robot_config
+from grasp_suck.config import Config
+from grasp_suck.config_files import load_config, load_robot_config
 from grasp_suck.errors import InputError
 from grasp_suck.perception.loading import load_cloud
 from grasp_suck_sim.objects.folder import ObjectFolder
@@ -206,12 +207,25 @@ def test_a_newer_or_damaged_run_is_refused(command, run, tmp_path):
         ("workspace: {x: [1, 0]}", "workspace.x"),
         ("times: {}\ntimes: {}", "line 2"),
         ("- 1", "key: value"),
+        ("robot: {address: 2027-13-45}", "not valid YAML"),
+        ("sim: &a {objects: *a}", "limit"),
+        pytest.param("sim: " + "[" * 2000, "not valid YAML", id="deep"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_config(tmp_path / "c.yaml")
+
+
+def test_input_past_the_limits_is_refused(tmp_path):
+    (tmp_path / "c.yaml").write_text("#" * 1_000_001)
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        load_config(tmp_path / "c.yaml")
+    with (tmp_path / "vast.stl").open("wb") as file:
+        file.truncate(200_000_001)
+    with pytest.raises(InputError, match="over 200 MB"):
+        ObjectFolder(tmp_path).draw(np.random.default_rng(0))
 
 
 def test_a_run_keeps_its_configuration(run):

@@ -14,7 +14,7 @@ from grasp_suck.learning.policy import action_values, sweeper_for
 from grasp_suck.pictures import decision_picture
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-ON_CPU = CONFIG.changed({"learning": {"device": "cpu"}})
+ON_GPU = CONFIG.changed({"learning": {"device": "cuda"}})
 HEAP = blocks((0, 0, 0.16, 0.04, 0.03, 0.5), (0.13, 0.12, 0.08, 0.1, 0.05, 0.1))
 
 
@@ -23,7 +23,7 @@ def test_the_gpu_opens_and_values_the_actions_that_the_cpu_does(mounted):
     if sweeper_for(torch.device("cuda")) is Sweeper:
         pytest.skip("needs the cuda extra")
     survey = Survey(Situation(HEAP, mounted), CONFIG)
-    cpu, gpu = (action_values(load_model(None, each), survey) for each in (ON_CPU, CONFIG))
+    cpu, gpu = (action_values(load_model(None, each), survey) for each in (CONFIG, ON_GPU))
     assert cpu.keys() == gpu.keys()
     for head, own in gpu.items():
         assert own.options.features.is_cuda
@@ -33,7 +33,7 @@ def test_the_gpu_opens_and_values_the_actions_that_the_cpu_does(mounted):
 
 
 def test_a_run_learns_on_the_gpu_and_goes_on_on_either_processor(run):
-    agent = OnlineAgent(run, CONFIG, None, 0)
+    agent = OnlineAgent(run, ON_GPU, None, 0)
     situation = an_attempt().before
     before = agent.decide(situation)[1]["bag_cup"].probability.max()
     for _ in range(30):
@@ -43,5 +43,5 @@ def test_a_run_learns_on_the_gpu_and_goes_on_on_either_processor(run):
     assert values["bag_cup"].probability.max() < before and not agent.learner.rejected
     assert agent.learner.memory.entries[0].samples[0].crop.is_cuda
     assert decision_picture(situation, action, values, CONFIG).ndim == 3
-    for config in (CONFIG, ON_CPU):
+    for config in (ON_GPU, CONFIG):
         assert math.isfinite(OnlineAgent(run, config, None, 0).learner.update())

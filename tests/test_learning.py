@@ -1,3 +1,4 @@
+import copy
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ from grasp_suck.learning.learner import Learner
 from grasp_suck.learning.memory import MIN_ERROR, Entry, Memory
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.learning.optimizer import Optimizer
 from grasp_suck.learning.policy import action_values, exploration_rate
 from grasp_suck.learning.samples import Judgement, Sample, judge_samples
 from grasp_suck.runs.trials import Adaptation
@@ -137,6 +139,19 @@ def test_an_absurd_learning_rate_never_reaches_them_either():
     acting = weights(learner.target)
     learner.update()
     assert learner.rejected == 1 and torch.equal(weights(learner.target), acting)
+
+
+def test_with_no_pull_the_optimizer_is_pytorchs_adam():
+    ours = QNetwork(head_kinds(SMALL))
+    theirs, optimizer = copy.deepcopy(ours), Optimizer(ours, SMALL.learning)
+    adam = torch.optim.Adam(theirs.embed.parameters(), SMALL.learning.head_rate, (0.9, 0.99))
+    for _ in range(3):
+        for network in (ours, theirs):
+            network.zero_grad()
+            (network.embed.weight.square().sum() / 100).backward()
+        assert optimizer.step(transitions=10**15, anneal=1.0)
+        adam.step()
+    assert torch.allclose(weights(ours), weights(theirs), atol=1e-6)
 
 
 def test_a_demonstration_is_pushed_above_the_networks_favourite():

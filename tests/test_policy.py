@@ -132,10 +132,8 @@ def test_a_bar_along_a_wall_is_pushed_clear_rather_than_change_tool():
 
 def test_a_tool_is_changed_only_when_that_saves_time():
     def plan(chances, tool_change=6):
-        times, chances = (
-            CONFIG.times.model_copy(update={"tool_change": tool_change}),
-            np.array(chances),
-        )
+        times = CONFIG.times.model_copy(update={"tool_change": tool_change})
+        chances = np.array(chances)
         tool, bodies = plan_tools(
             seconds_lost(chances, times), chances.max(0), np.ones(len(chances[0])), 0, times
         )

@@ -1,10 +1,12 @@
 """The run folder, resuming, and what is made from a run."""
 
+import contextlib
 import csv
 import json
 import resource
 import shutil
 import signal
+import sqlite3
 from collections import Counter
 from dataclasses import replace
 
@@ -22,8 +24,9 @@ from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
 from grasp_suck.learning.samples import Sample, judge_samples
 from grasp_suck.loop import run_episode
-from grasp_suck.runs.folder import Run, RunWriter, checkpoints
+from grasp_suck.runs.folder import Run, checkpoints
 from grasp_suck.runs.trials import Trial, save_trial
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.collection import Brancher, restyled
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.simulation import Simulation
@@ -58,10 +61,8 @@ def test_a_second_writer_is_refused(run, command):
 
 
 def test_a_full_disk_loses_nothing_that_was_reported(tmp_path):
-    previous, limits = (
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-    )
+    previous = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with RunWriter(tmp_path, QUICK) as run:
         agent, stored = OnlineAgent(run, QUICK, None, 0), []
         try:
@@ -151,6 +152,31 @@ def test_training_resumes_with_the_same_command_and_its_own_settings(command, tm
     result = json.loads(command("train", "--run", path, "--attempts", 5, "--json"))
     assert (result["attempts"], result["updates"], list(result["per_tool"])) == (5, 10, ["gripper"])
     assert json.loads(command("report", path, "--json")) == result
+
+
+def test_a_refused_start_leaves_the_runs_settings_alone(command, trained, tmp_path):
+    path = shutil.copytree(trained, tmp_path / "copy")
+    settings = (path / "config.yaml").read_bytes()
+    (tmp_path / "c.yaml").write_text("sim: {camera_height: 0.01}")
+    flags = ("train", "--run", path, "--attempts", 9)
+    assert "camera" in command(*flags, "--config", tmp_path / "c.yaml", fails=True)
+    assert (path / "config.yaml").read_bytes() == settings
+    command(*flags, "--tools", "gripper")
+    assert "bag_cup:" not in (path / "config.yaml").read_text()
+
+    flags = ("train", "--run", tmp_path / "new", "--attempts", 1)
+    assert "no model" in command(*flags, "--tools", "gripper", "--model", "absent", fails=True)
+    command(*flags)
+    assert "bag_cup:" in (tmp_path / "new/config.yaml").read_text()
+
+
+def test_learning_goes_on_without_a_damaged_attempt(command, trained, tmp_path, caplog):
+    path = shutil.copytree(trained, tmp_path / "copy")
+    with contextlib.closing(sqlite3.connect(path / "attempts.sqlite")) as database, database:
+        database.execute("UPDATE heightmaps SET cells = substr(cells, 1, 99) WHERE id = 1")
+    result = json.loads(command("train", "--run", path, "--attempts", 14, "--json"))
+    assert result["attempts"] == 14 and result["updates"] >= 27
+    assert caplog.text.count("attempt 1 of") == 1
 
 
 def test_in_an_export_each_next_state_is_the_following_state(command, trained, tmp_path):

@@ -51,10 +51,8 @@ def test_seals_on_slopes(degrees, small, bag):
     ("radius", "small", "bag"), [(0.015, False, False), (0.028, True, False), (0.045, True, True)]
 )
 def test_seals_on_cylinders(radius, small, bag):
-    can, lying = (
-        [lathe((radius, -0.1), (radius, 0.1), sides=96)],
-        make_pose(rotation(0, math.pi / 2), (0, 0, -radius)),
-    )
+    can = [lathe((radius, -0.1), (radius, 0.1), sides=96)]
+    lying = make_pose(rotation(0, math.pi / 2), (0, 0, -radius))
     assert (seals(SMALL, can, pose=lying), seals(BAG, can, pose=lying)) == (small, bag)
 
 

@@ -5,7 +5,7 @@ import copy
 import logging
 import os
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -20,42 +20,47 @@ from grasp_suck.config import Config
 from grasp_suck.errors import DeviceFault, InputError
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
-from grasp_suck.loop import Agent, Ending, Observer, episode_steps
+from grasp_suck.loop import Agent, Observer, episode_steps
 from grasp_suck_sim.evaluation import BinResult, run_bins
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
-from grasp_suck_sim.training import MAX_IDLE_BINS, require_disk
+from grasp_suck_sim.training import MAX_IDLE_BINS, NO_ACTION, require_disk
 
+DEATHS = (
+    ray.exceptions.RayActorError,
+    ray.exceptions.ObjectLostError,
+    ray.exceptions.OutOfMemoryError,
+)
 MAX_DEATHS = 20
 log = logging.getLogger(__name__)
 
 
-class Worker:
+class Worker(Observer):
     def __init__(self, config: Config) -> None:
         self._simulation = Simulation(config)
         self._policy: Policy | None = None
-        self._steps: Generator[Attempt, None, Ending] | None = None
+        self._steps: Iterator[Attempt] = iter(())
+        self._made: list[Attempt] = []
 
     def evaluate(self, agent: Agent, seed: int, number: int) -> BinResult:
         return next(run_bins(self._simulation, agent, seed, [number]))
 
     def attempt(self, policy: Policy, seed: int) -> Attempt:
-        """One more attempt, with the weights just sent.
-
-        `seed` is for the next bin, if one is due.
-        """
+        """One more attempt, with the weights just sent. `seed` is for a new bin, if one is due."""
         self._policy = self._policy or policy
         vars(self._policy).update(vars(policy))
         for idle in range(MAX_IDLE_BINS):
             with contextlib.suppress(DeviceFault):  # It ends only this bin.
-                if self._steps and (attempt := next(self._steps, None)):
-                    return attempt
+                next(self._steps, None)
+            if self._made:
+                return self._made.pop()
             self._simulation.refill(seed + idle)
-            self._steps = episode_steps(
-                self._simulation.cell(), self._policy, [], 2 * policy.config.sim.count
-            )
-        raise InputError(
-            f"no action was worth trying in {MAX_IDLE_BINS} bins; check the objects and tools"
-        )
+            cell, budget = self._simulation.cell(), 2 * policy.config.sim.count
+            self._steps = episode_steps(cell, self._policy, [self], budget)
+        raise InputError(NO_ACTION)
+
+    def on_attempt(self, attempt: Attempt) -> None:
+        """Also gets the one that a fault cut short."""
+        self._made.append(attempt)
 
 
 def _for_workers(policy: Policy) -> Policy:
@@ -123,10 +128,8 @@ class Cluster:
             require_disk(agent.run, self._config)
             number = agent.attempts + len(self._pending)
             policy = _for_workers(agent.policy)
-            policy.exploration, policy.rng = (
-                agent.exploration,
-                np.random.default_rng([seed, number]),
-            )
+            policy.exploration = agent.exploration
+            policy.rng = np.random.default_rng([seed, number])
             self._ask(
                 worker, "attempt", policy, bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS)
             )
@@ -156,11 +159,7 @@ class Cluster:
                 return worker, arguments, ray.get(answer)
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
-            except (
-                ray.exceptions.RayActorError,
-                ray.exceptions.ObjectLostError,
-                ray.exceptions.OutOfMemoryError,
-            ) as error:
+            except DEATHS as error:
                 self._deaths += 1
                 if self._deaths > MAX_DEATHS:
                     raise DeviceFault(

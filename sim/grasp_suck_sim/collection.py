@@ -14,7 +14,7 @@ from grasp_suck.learning.choice import best_on_each_body, explore
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.policy import Policy
 from grasp_suck.loop import Observer, run_episode
-from grasp_suck.runs.folder import RunWriter
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.objects.item import Item, Material, Surface
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 

@@ -6,77 +6,19 @@ from collections import deque
 from scipy.spatial.transform import Rotation
 
 from grasp_suck.arrays import Array, Pose
-from grasp_suck.config import Cup, Gripper, Tool
+from grasp_suck.config import Cup, Gripper
 from grasp_suck_sim.bullet import pybullet
-from grasp_suck_sim.objects.item import Material, Surface, plain
-from grasp_suck_sim.objects.shapes import cuboid, lathe
+from grasp_suck_sim.objects.item import Material, Surface
 from grasp_suck_sim.seal import find_seal, holding_force
+from grasp_suck_sim.tool_shapes import LEFT, RIGHT, SHAFT, tool_surfaces, tool_urdf
 from grasp_suck_sim.world import OBJECT_FRICTION, World, as_pose
 
-SPRING_TRAVEL = 0.05
 SPRING_FORCE = 7.0
 STOP_FORCE = 50.0  # Sideways, or with the spring used up.
 FINGER_SPEED = 0.15
 STRETCH = 0.005  # A bellows gives this much before it pulls.
 LOAD_STEPS = 8  # A lip's rubber averages the load over about 30 ms.
-SHAFT, LEFT, RIGHT = 0, 1, 2
 OPEN_READING, SEALED_READING, LEAKY_READING = 180, 720, 500
-
-Solid = tuple[int, tuple[float, ...], tuple[float, ...]]  # Link, size and centre.
-
-
-def solids(tool: Tool) -> list[Solid]:
-    """Boxes (three sizes) and cylinders (radius, length), about the tip, with z pointing out."""
-    if isinstance(tool, Cup):
-        head = tool.height
-        parts: list[Solid] = [(SHAFT, (tool.diameter / 2, head), (0, 0, -head / 2))]
-    else:
-        head = tool.finger_length + tool.palm_height
-        finger = (tool.finger_thickness, tool.finger_width, tool.finger_length)
-        x = (tool.opening + tool.finger_thickness) / 2
-        parts = [
-            (
-                SHAFT,
-                (tool.span, tool.finger_width, tool.palm_height),
-                (0, 0, tool.palm_height / 2 - head),
-            ),
-            (LEFT, finger, (-x, 0, -tool.finger_length / 2)),
-            (RIGHT, finger, (x, 0, -tool.finger_length / 2)),
-        ]
-    return [
-        *parts,
-        (SHAFT, (tool.shaft_radius, tool.length - head), (0, 0, -(tool.length + head) / 2)),
-    ]
-
-
-def _urdf(tool: Tool) -> str:
-    def link(name: str, mass: float, inertia: float, geometry: str = "") -> str:
-        return (
-            f'<link name="{name}"><inertial><mass value="{mass}"/><inertia ixx="{inertia}" '
-            f'iyy="{inertia}" izz="{inertia}" ixy="0" ixz="0" iyz="0"/></inertial>{geometry}</link>'
-        )
-
-    def slide(index: int, parent: str, axis: str, lower: float, upper: float) -> str:
-        geometry = ""
-        for _, size, (x, y, z) in (solid for solid in solids(tool) if solid[0] == index):
-            shape = (
-                f'<box size="{size[0]} {size[1]} {size[2]}"/>'
-                if len(size) == 3
-                else f'<cylinder radius="{size[0]}" length="{size[1]}"/>'
-            )
-            placed = f'<origin xyz="{x} {y} {z}"/><geometry>{shape}</geometry>'
-            geometry += f"<collision>{placed}</collision><visual>{placed}</visual>"
-        return link(f"link{index}", 0.1, 1e-3, geometry) + (
-            f'<joint name="slide{index}" type="prismatic"><parent link="{parent}"/>'
-            f'<child link="link{index}"/><axis xyz="{axis}"/>'
-            f'<limit lower="{lower}" upper="{upper}" effort="100" velocity="1"/></joint>'
-        )
-
-    links = link("mount", 3, 0.1) + slide(SHAFT, "mount", "0 0 1", -SPRING_TRAVEL, 0)
-    if isinstance(tool, Gripper):
-        links += slide(LEFT, "link0", "1 0 0", 0, tool.opening / 2)
-        links += slide(RIGHT, "link0", "-1 0 0", 0, tool.opening / 2)
-    return f'<robot name="tool">{links}</robot>'
 
 
 class ToolBody:
@@ -84,7 +26,7 @@ class ToolBody:
         self.name, self.tool = name, world.config.tools[name]
         self._world, self._bullet = world, world.bullet
         path = world.folder / "tool.urdf"
-        path.write_text(_urdf(self.tool))
+        path.write_text(tool_urdf(self.tool))
         flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_IMPLICIT_CYLINDER
         self.body = self._bullet.loadURDF(str(path), flags=flags)
         zero = (0, 0, 0)
@@ -94,10 +36,7 @@ class ToolBody:
         self._bullet.changeDynamics(self.body, -1, linearDamping=0, angularDamping=0)
         self._bullet.changeDynamics(self.body, SHAFT, lateralFriction=0.8 / OBJECT_FRICTION)
         self._drive(SHAFT, 0.3, SPRING_FORCE)
-        self._surfaces = [
-            (link, Surface.of_parts([_corners(size) + centre], plain((40, 40, 45))))
-            for link, size, centre in solids(self.tool)
-        ]
+        self._surfaces = tool_surfaces(self.tool)
         self.jump(flange)
 
     def remove(self) -> None:
@@ -150,12 +89,6 @@ class ToolBody:
         self._bullet.setJointMotorControl2(
             self.body, joint, pybullet.VELOCITY_CONTROL, targetVelocity=speed, force=force
         )
-
-
-def _corners(size: tuple[float, ...]) -> Array:
-    return (
-        cuboid(size) if len(size) == 3 else lathe((size[0], -size[1] / 2), (size[0], size[1] / 2))
-    )
 
 
 class CupBody(ToolBody):
@@ -285,10 +218,8 @@ class GripperBody(ToolBody):
         self._end = end
         for finger in (LEFT, RIGHT):
             self._drive(finger, speed, self._force)
-        if (
-            self.clearance(self.tool.opening / 2, list(self._world.bodies.values()))
-            >= self.tool.opening / 2
-        ):
+        reach = self.tool.opening / 2
+        if self.clearance(reach, list(self._world.bodies.values())) >= reach:
             self.finish_moving()
             return
         last = math.inf

@@ -6,10 +6,11 @@ from grasp_suck.config import Config
 from grasp_suck.errors import InputError, StorageError
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.loop import Observer
-from grasp_suck.runs.folder import RunWriter
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
 MAX_IDLE_BINS = 20
+NO_ACTION = f"no action was worth trying in {MAX_IDLE_BINS} bins; check the objects and tools"
 
 
 def require_disk(run: RunWriter, config: Config) -> None:
@@ -27,10 +28,7 @@ def train(
     seed: int,
     observers: Sequence[Observer] = (),
 ) -> None:
-    """Until the run holds `attempts`.
-
-    A bin is seeded by the count so far, so a resumed run gets new ones.
-    """
+    """Until the run holds `attempts`. The count seeds each bin, so a resumed run gets new ones."""
     idle = 0
     while (before := agent.attempts) < attempts:
         require_disk(agent.run, simulation.config)
@@ -39,6 +37,4 @@ def train(
         simulation.work_bin(agent, observers, budget)
         idle = 0 if agent.attempts > before else idle + 1
         if idle == MAX_IDLE_BINS:
-            raise InputError(
-                f"no action was worth trying in {idle} bins; check the objects and tools"
-            )
+            raise InputError(NO_ACTION)

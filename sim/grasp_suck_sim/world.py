@@ -117,13 +117,8 @@ class World:
         path.write_text("\n".join(lines))
         shape = self.bullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(path))
         self.items.append(item)
-        self._shapes.append(
-            (
-                shape,
-                self._visual(item),
-                np.maximum(item.mass * mass_properties(item.parts)[2], MIN_INERTIA),
-            )
-        )
+        inertia = np.maximum(item.mass * mass_properties(item.parts)[2], MIN_INERTIA)
+        self._shapes.append((shape, self._visual(item), inertia))
         return len(self.items) - 1
 
     def spawn(self, index: int, placement: Placement) -> None:
@@ -219,14 +214,9 @@ class World:
         below = self.bullet.getOverlappingObjects(
             (*low[:2], floor - 0.01), (*high[:2], low[2] - 0.05)
         )
-        top = max(
-            [floor]
-            + [
-                self.bullet.getAABB(other)[1][2]
-                for other, _ in below or ()
-                if other in self.fixtures or (other in self.bodies.values() and other != body)
-            ]
-        )
+        solid = {*self.fixtures, *self.bodies.values()} - {body}
+        tops = [self.bullet.getAABB(other)[1][2] for other, _ in below or () if other in solid]
+        top = max([floor, *tops])
         self.bullet.resetBasePositionAndOrientation(body, (x, y, z - low[2] + top + 0.005), turn)
 
     def _walls(

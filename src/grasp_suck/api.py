@@ -9,7 +9,8 @@ from pathlib import Path
 
 from grasp_suck.actions import Action, Outcome, Primitive, Situation
 from grasp_suck.arrays import Array
-from grasp_suck.config import Config, load_config
+from grasp_suck.config import Config
+from grasp_suck.config_files import load_config
 from grasp_suck.errors import InputError
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.policy import Policy
@@ -25,10 +26,7 @@ __all__ = [
 
 
 class Picker:
-    """Greedy, with frozen weights.
-
-    `model` is a model file or a run folder; by default the shipped one.
-    """
+    """Greedy, with frozen weights. `model` is a file or a run; by default the shipped one."""
 
     def __init__(self, config: Config | None = None, model: str | Path | None = None) -> None:
         self.config = config or Config()
@@ -43,8 +41,8 @@ class Picker:
 
         Give the `mounted` tool to have the cost of changing it counted.
         """
-        if mounted is not None and mounted not in self.config.tools:
-            raise InputError(f"no tool '{mounted}'; the tools are {', '.join(self.config.tools)}")
+        if mounted is not None:
+            self.config.require_tool(mounted)
         if self._background is None:
             self._background = load_background(self.config, capture)
         heightmap = make_heightmap(capture, self.config.workspace, self._background)

@@ -22,7 +22,6 @@ from pydantic import (
 )
 
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_mapping
 
 MAX_CELLS = 1_000_000
 
@@ -174,7 +173,7 @@ class Learning(Section):
     exploration_end: Fraction = 0.02
     exploration_attempts: PositiveInt = 150  # The time constant of its decay.
     checkpoint_period: PositiveInt = 25  # Attempts.
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "cpu"
 
 
 class Camera(Section):
@@ -209,9 +208,7 @@ class Robot(Section):
     dialect: Literal["auto", "with_id", "without_id"] = "auto"
     vacuum_port: str = "/dev/ttyvacuum"
     lamp_port: str = "/dev/ttylight"
-    valve_seconds: Annotated[float, Field(ge=0, le=5)] = (
-        0.5  # For the vacuum or the fingers to act.
-    )
+    valve_seconds: Annotated[float, Field(ge=0, le=5)] = 0.5  # For a cup or the fingers to act.
 
 
 class Limits(Section):
@@ -267,50 +264,14 @@ class Config(Section):
         except ValidationError as error:
             raise InputError(f"{source or 'settings'}: {_explain(error, values)}") from error
 
+    def require_tool(self, name: str) -> None:
+        if name not in self.tools:
+            raise InputError(f"no tool '{name}'; the tools are {', '.join(self.tools)}")
+
     def only_tools(self, names: list[str]) -> "Config":
-        if unknown := [name for name in names if name not in self.tools]:
-            raise InputError(f"no tool '{unknown[0]}'; the tools are {', '.join(self.tools)}")
+        for name in names:
+            self.require_tool(name)
         return self.changed({"tools": {name: None for name in self.tools if name not in names}})
-
-
-def load_config(path: Path | str | None, base: Config | None = None, whole: bool = False) -> Config:
-    """The defaults, or `base`, with a YAML file's values on top.
-
-    A `whole` file lists every tool.
-    """
-    base = base or Config()
-    if path is None:
-        return base
-    if not (values := read_mapping(Path(path))):
-        raise InputError(f"{path} holds no settings")
-    if whole and isinstance(values.get("tools"), dict):
-        base = base.model_copy(update={"tools": {}})
-    config = base.changed(values, Path(path))
-    if config.sim.objects not in ("train", "novel", base.sim.objects):
-        folder = Path(path).absolute().parent / Path(config.sim.objects).expanduser()
-        config = config.changed({"sim": {"objects": str(folder)}})
-    return config
-
-
-def load_robot_config(path: Path | None) -> Config:
-    """A real cell states its own geometry: the defaults describe the simulated one."""
-    if path is None:
-        raise InputError("a real cell needs a configuration; start from config/robot.yaml")
-    config, stated = load_config(path), read_mapping(path)
-    needed = [("workspace", key) for key in ("x", "y", "z", "wall_height")]
-    needed += [("motion", "home"), ("motion", "place")]
-    own = ("length", "slot") if len(config.tools) > 1 else ("length",)
-    keys = [*needed, *(("tools", name, key) for name in config.tools for key in own)]
-    missing = [".".join(key) for key in keys if _look_up(stated, key) is None]
-    if missing:
-        raise InputError(f"{path}: a real cell must set {', '.join(missing)}")
-    return config
-
-
-def _look_up(values: Any, key: tuple[str, ...]) -> Any:
-    for step in key:
-        values = (values or {}).get(step)
-    return values
 
 
 def _merged(base: Any, changes: Any) -> Any:

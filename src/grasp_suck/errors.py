@@ -1,8 +1,16 @@
 """The ways in which work stops short."""
 
+from pathlib import Path
+
 
 class InputError(ValueError):
     """A file, setting or frame is wrong. The message is one line that names the cause."""
+
+
+class DamagedAttempt(InputError):
+    def __init__(self, run: Path, number: int) -> None:
+        super().__init__(f"attempt {number} of {run} is damaged")
+        self.number = number
 
 
 class DeviceFault(RuntimeError):

@@ -30,15 +30,22 @@ def read_text(path: Path) -> str:
 
 def read_mapping(path: Path) -> dict[Any, Any]:
     """The top-level mapping of a YAML file. `rostopic echo` ends with an empty document."""
+    text = read_text(path)
     try:
-        documents = [each for each in YAML(typ="safe", pure=True).load_all(read_text(path)) if each]
-    except YAMLError as error:
+        documents = [each for each in YAML(typ="safe", pure=True).load_all(text) if each]
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = " ".join(str(getattr(error, "problem", error)).split())
         raise InputError(f"{path}{where} is not valid YAML: {problem}") from error
     if len(documents) > 1 or not all(isinstance(each, dict) for each in documents):
         raise InputError(f"{path} must hold one document of 'key: value' lines")
+    values = list(documents)
+    for value in values:  # It grows as we go. A few aliases can stand for billions of values.
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > MAX_TEXT_BYTES:
+            raise InputError(f"{path} expands past the limit of {MAX_TEXT_BYTES} values")
     return documents[0] if documents else {}
 
 

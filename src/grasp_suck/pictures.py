@@ -15,7 +15,7 @@ from grasp_suck.learning.geometry.survey import STRIDES, head_kinds
 from grasp_suck.perception.heightmap import Heightmap
 
 CAPTION = 24
-WHITE, BLACK = (255, 255, 255), (0, 0, 0)
+WHITE, BLACK, FRAME = (255, 255, 255), (0, 0, 0), (24, 24, 28)
 Q_SPAN = 10.0  # From the best action down: the distance between a sure pick and a sure miss.
 
 
@@ -55,20 +55,10 @@ def decision_picture(
             q = q_map(values[head], heightmap.height.shape, STRIDES[kind])
             level = np.clip(255 + 255 * (q - best) / Q_SPAN, 0, 255).astype(np.uint8)
             heat = cv2.applyColorMap(level, cv2.COLORMAP_VIRIDIS)[..., ::-1]
-            image, title = (
-                np.where((np.isfinite(q) & heightmap.objects)[..., None], heat, dim),
-                f"{head}: Q up to {q.max():.1f}",
-            )
-        panels.append(
-            _panel(
-                image,
-                title,
-                heightmap,
-                action if action and action.head == head else None,
-                config,
-                size,
-            )
-        )
+            image = np.where((np.isfinite(q) & heightmap.objects)[..., None], heat, dim)
+            title = f"{head}: Q up to {q.max():.1f}"
+        own = action if action and action.head == head else None
+        panels.append(_panel(image, title, heightmap, own, config, size))
     columns = columns or len(panels)
     panels += [np.zeros_like(panels[0])] * (-len(panels) % columns)
     return np.vstack([np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)])
@@ -98,25 +88,10 @@ def _panel(
     )
     if action and action.tool in config.tools:
         _draw_action(panel, heightmap, action, config, zoom / heightmap.workspace.resolution)
-    panel = cv2.copyMakeBorder(
-        panel,
-        CAPTION,
-        2,
-        2,
-        2 + max(size * 2 // 3 - panel.shape[1], 0),
-        cv2.BORDER_CONSTANT,
-        value=(24, 24, 28),
-    )
-    cv2.putText(
-        panel,
-        title,
-        (5, 17),
-        cv2.FONT_HERSHEY_SIMPLEX,
-        0.5 * min(size / 220, 1),
-        WHITE,
-        1,
-        cv2.LINE_AA,
-    )
+    right = 2 + max(size * 2 // 3 - panel.shape[1], 0)  # A narrow bin still needs its caption.
+    panel = cv2.copyMakeBorder(panel, CAPTION, 2, 2, right, cv2.BORDER_CONSTANT, value=FRAME)
+    scale = 0.5 * min(size / 220, 1)
+    cv2.putText(panel, title, (5, 17), cv2.FONT_HERSHEY_SIMPLEX, scale, WHITE, 1, cv2.LINE_AA)
     return panel
 
 
@@ -126,9 +101,8 @@ def _draw_action(
     space, tool, tip = heightmap.workspace, config.tools[action.tool], np.array(action.target[:2])
 
     def at(point: Array) -> tuple[int, int]:
-        return round((point[0] - space.x[0]) * per_metre), len(panel) - round(
-            (point[1] - space.y[0]) * per_metre
-        )
+        x, y = (point - (space.x[0], space.y[0])) * per_metre
+        return round(x), len(panel) - round(y)
 
     for color, width in ((BLACK, 4), (WHITE, 2)):
         if action.primitive is Primitive.PUSH:

@@ -15,23 +15,17 @@ SNAP = 0.009  # A click may be moved this far, to where the tool fits.
 
 
 class Demonstration:
-    """An agent for one attempt.
-
-    The depth, the lean and the collision masks are the policy's own.
-    """
+    """An agent for one attempt. The depth, the lean and the masks are the policy's own."""
 
     def __init__(
         self, store: Agent, config: Config, x: float, y: float, tool: str, yaw: float
     ) -> None:
-        if tool not in config.tools:
-            raise InputError(f"no tool '{tool}'; the tools are {', '.join(config.tools)}")
+        config.require_tool(tool)
         space = config.workspace
-        if not (
-            space.x[0] <= x <= space.x[1] and space.y[0] <= y <= space.y[1] and math.isfinite(yaw)
-        ):
-            raise InputError(
-                f"the point ({x:.3f}, {y:.3f}) is outside the workspace, or the yaw is no number"
-            )
+        if not (space.x[0] <= x <= space.x[1] and space.y[0] <= y <= space.y[1]):
+            raise InputError(f"the point ({x:.3f}, {y:.3f}) is outside the workspace")
+        if not math.isfinite(yaw):
+            raise InputError("the yaw is not a finite number")
         self._store, self._config, self._point, self._tool = store, config, (x, y), tool
         self._yaw = (yaw + math.pi / 2) % math.pi - math.pi / 2
         self.attempt: Attempt | None = None
@@ -40,12 +34,9 @@ class Demonstration:
         survey = Survey(situation, self._config)
         pixels = survey.scene.pixels()
         distances = np.hypot(*(pixels - situation.heightmap.pixel(*self._point)).T)
-        near = [
-            i
-            for i in np.argsort(distances)
-            if distances[i] * self._config.workspace.resolution <= SNAP
-        ]
-        if not near:
+        order = np.argsort(distances)
+        near = order[distances[order] * self._config.workspace.resolution <= SNAP]
+        if not len(near):
             raise Refused("the camera sees no object at that point")
         for row, column in pixels[near]:
             if len(options := survey.at(self._tool, (row, column), self._yaw, masked=True)):

@@ -57,10 +57,8 @@ def launch(tmp_path):
 def test_it_exits_by_itself_and_its_bags_are_of_use(launch, command, tmp_path):
     with launch("sim.launch", "attempts:=8", "count:=4") as process:
         assert process.wait(200) == 0
-    report, bags = (
-        json.loads(command("report", tmp_path / "my run", "--json")),
-        sorted(tmp_path.glob("my run/bags/*")),
-    )
+    report = json.loads(command("report", tmp_path / "my run", "--json"))
+    bags = sorted(tmp_path.glob("my run/bags/*"))
     assert report["attempts"] == 8 and report["updates"] > 0 and len(bags) == report["episodes"] > 1
     for bag in bags:
         assert (

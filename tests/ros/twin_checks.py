@@ -38,10 +38,8 @@ class Checks(LiveCell):
         done = self.cli("calibrate", "--folder", self.folder, typed="\n\n")
         self.inject("remove_board")
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        found, hidden = (
-            np.loadtxt(self.folder / "camera_pose.txt"),
-            np.array(self.truth()["camera_pose"]),
-        )
+        found = np.loadtxt(self.folder / "camera_pose.txt")
+        hidden = np.array(self.truth()["camera_pose"])
         millimetres = 1000 * np.linalg.norm((found - hidden)[:3, 3])
         degrees = np.degrees(Rotation.from_matrix(found[:3, :3].T @ hidden[:3, :3]).magnitude())
         (self.folder / "calibration_error.txt").write_text(

@@ -163,8 +163,6 @@ class Controller:
 def _matrix(values: list[float]) -> Array:
     x, y, z, qw, qx, qy, qz = values
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = (
-        Rotation.from_quat([qx, qy, qz, qw]).as_matrix(),
-        (x / 1000, y / 1000, z / 1000),
-    )
+    matrix[:3, :3] = Rotation.from_quat([qx, qy, qz, qw]).as_matrix()
+    matrix[:3, 3] = (x / 1000, y / 1000, z / 1000)
     return matrix

@@ -1,21 +1,16 @@
 """Loads a folder of URDFs or meshes as objects."""
 
-import tempfile
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import trimesh
 from numpy.random import Generator
 from scipy.spatial import ConvexHull
-from trimesh.transformations import euler_matrix, transform_points
 
-from grasp_suck.arrays import Array, Pose
+from grasp_suck.arrays import Array
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_bytes, read_mapping
-from grasp_suck_sim.bullet import pybullet, silenced
+from grasp_suck.files import read_mapping
 from grasp_suck_sim.objects.item import (
     TEXTURE_SIZE,
     Item,
@@ -24,10 +19,10 @@ from grasp_suck_sim.objects.item import (
     mass_properties,
     plain,
 )
+from grasp_suck_sim.objects.meshes import MAX_SIZE, read_bare_mesh
+from grasp_suck_sim.objects.urdf import read_urdf
 
 MESH_SUFFIXES = (".obj", ".stl", ".ply", ".off", ".glb")
-MAX_MESH_BYTES = 200_000_000
-MAX_SIZE = 0.4
 MAX_HULL_POINTS = 128
 DENSITY = 500.0  # Where no mass is given.
 GREY = (170, 170, 170)
@@ -69,7 +64,7 @@ def _meshes(files: list[Path]) -> list[Path]:
 def load_object(path: Path, material: Material) -> Item:
     try:
         is_urdf = path.suffix.lower() == ".urdf"
-        visuals, parts, mass, centre = _read_urdf(path) if is_urdf else _read_bare_mesh(path)
+        visuals, parts, mass, centre = read_urdf(path) if is_urdf else read_bare_mesh(path)
         parts = [_hull_points(part) for part in parts]
         volume, centroid, _ = mass_properties(parts)
     except InputError:
@@ -83,123 +78,6 @@ def load_object(path: Path, material: Material) -> Item:
     name = path.parent.name if path.stem in ("model", "textured", "visual") else path.stem
     parts = [part - centre for part in parts]
     return Item(name, material, mass or volume * DENSITY, parts, _surface(visuals, centre))
-
-
-Contents = tuple[list[trimesh.Trimesh], list[Array], float, Array | None]
-
-
-def _read_mesh(path: Path) -> list[trimesh.Trimesh]:
-    if not path.is_file() or path.stat().st_size > MAX_MESH_BYTES:
-        raise InputError(f"the mesh {path} is missing or over {MAX_MESH_BYTES / 1e6:g} MB")
-    scene = trimesh.load_scene(path, split_objects=True, group_material=False, process=False)
-    meshes = [mesh for mesh in scene.dump() if isinstance(mesh, trimesh.Trimesh)]
-    if not meshes:
-        raise InputError(f"the mesh {path} has no faces")
-    return meshes
-
-
-def _read_bare_mesh(path: Path) -> Contents:
-    meshes = _read_mesh(path)
-    size = np.ptp(np.vstack([mesh.vertices for mesh in meshes]), axis=0).max()
-    if MAX_SIZE < size < 25:
-        raise InputError(f"{path} is {size:.3g} units long, in no clear unit; save it in metres")
-    for mesh in meshes if size >= 25 else ():
-        mesh.apply_scale(0.001)  # CAD programs write millimetres.
-    whole = trimesh.Trimesh(*_soup(meshes))
-    if abs(whole.volume) > 0.9 * whole.convex_hull.volume:
-        return meshes, [whole.vertices], 0.0, None
-    with tempfile.TemporaryDirectory() as folder, silenced():
-        whole.export(f"{folder}/in.obj")
-        pybullet.vhacd(f"{folder}/in.obj", f"{folder}/out.obj", f"{folder}/log", resolution=50_000)
-        return meshes, [_used(part) for part in _read_mesh(Path(folder, "out.obj"))], 0.0, None
-
-
-def _soup(meshes: list[trimesh.Trimesh]) -> tuple[Array, Array]:
-    corners = np.concatenate([mesh.triangles for mesh in meshes]).reshape(-1, 3)
-    return corners, np.arange(len(corners)).reshape(-1, 3)
-
-
-def _used(mesh: trimesh.Trimesh) -> Array:
-    return np.asarray(mesh.vertices[np.unique(mesh.faces)])
-
-
-def _read_urdf(path: Path) -> Contents:
-    """One rigid body, with every joint at zero.
-
-    As in PyBullet, a collision mesh is convex by group.
-    """
-    robot = ElementTree.fromstring(read_bytes(path, 10_000_000))
-    joints = {_attribute(joint, "child", "link"): joint for joint in robot.findall("joint")}
-
-    def link_pose(name: str) -> Pose:
-        if name not in joints:
-            return np.eye(4)
-        return link_pose(_attribute(joints[name], "parent", "link")) @ _origin(joints[name])
-
-    visuals: list[trimesh.Trimesh] = []
-    parts, masses, centres = [], [], []
-    for link in robot.findall("link"):
-        pose = link_pose(link.get("name", ""))
-        visuals += _geometry(link, "visual", pose, path)
-        parts += [_used(mesh) for mesh in _geometry(link, "collision", pose, path)]
-        for inertial in link.findall("inertial"):
-            masses.append(float(_attribute(inertial, "mass", "value") or 0))
-            centres.append((pose @ _origin(inertial))[:3, 3])
-    if not (visuals or parts):
-        raise InputError(f"{path} has no geometry")
-    visuals = visuals or [trimesh.convex.convex_hull(part) for part in parts]
-    centre = np.average(centres, 0, masses) if sum(masses) > 0 else None
-    return visuals, parts or [_used(mesh) for mesh in visuals], sum(masses), centre
-
-
-def _attribute(element: ElementTree.Element, child: str, name: str, default: str = "") -> str:
-    found = element.find(child)
-    return default if found is None else found.get(name, default)
-
-
-def _numbers(text: str) -> Array:
-    return np.array(text.split(), float)
-
-
-def _origin(element: ElementTree.Element) -> Pose:
-    pose = euler_matrix(*_numbers(_attribute(element, "origin", "rpy", "0 0 0")))
-    pose[:3, 3] = _numbers(_attribute(element, "origin", "xyz", "0 0 0"))
-    return pose
-
-
-def _geometry(
-    link: ElementTree.Element, tag: str, pose: Pose, urdf: Path
-) -> Iterator[trimesh.Trimesh]:
-    for element in link.findall(tag):
-        for shape in element.findall("geometry/*"):
-            values = shape.attrib
-            if shape.tag == "mesh":
-                meshes = _read_mesh(_resolve(values["filename"], urdf))
-            elif shape.tag == "box":
-                meshes = [trimesh.creation.box(_numbers(values["size"]))]
-            elif shape.tag == "sphere":
-                meshes = [trimesh.creation.icosphere(2, float(values["radius"]))]
-            else:
-                meshes = [
-                    trimesh.creation.cylinder(float(values["radius"]), float(values["length"]))
-                ]
-            rgba = _attribute(element, "material/color", "rgba")
-            for mesh in meshes:
-                scaled = mesh.vertices * _numbers(values.get("scale", "1"))
-                mesh.vertices = transform_points(scaled, pose @ _origin(element))
-                if rgba:
-                    mesh.metadata["color"] = 255 * _numbers(rgba)[:3]
-                yield mesh
-
-
-def _resolve(name: str, urdf: Path) -> Path:
-    """A package:// name is looked for beside the URDF and in the folders above it."""
-    scheme, found, rest = name.replace("\\", "/").rpartition("://")
-    if not found or scheme == "file":
-        return urdf.parent / rest
-    tails = (rest, rest.partition("/")[2])
-    options = [folder / tail for folder in urdf.absolute().parents for tail in tails]
-    return next((option for option in options if option.is_file()), options[0])
 
 
 def _hull_points(points: Array) -> Array:

@@ -105,7 +105,7 @@ class Stage:
 
         rospy.Subscriber("executor/status", msg.Status, on_status, queue_size=10)
 
-    def film(self, publish_pose: bool = True) -> None:
+    def film(self) -> None:
         """Publishes frames until shutdown.
 
         Rendering is dear, so they come when the arm comes to rest.
@@ -126,33 +126,21 @@ class Stage:
                 camera, surfaces = self.simulation.camera, self.simulation.surfaces() + self.props()
                 if asked and not self._tool_is_raised():
                     continue
-            if publish_pose:
-                tf.publish(
-                    [
-                        messages.transform(
-                            camera.calibrated_pose, topics.base_frame, OPTICAL_FRAME, header.stamp
-                        )
-                    ]
-                )
+            frames = topics.base_frame, OPTICAL_FRAME
+            tf.publish([messages.transform(camera.calibrated_pose, *frames, header.stamp)])
             if frame is None or not self.frozen:
                 frame = camera.render(surfaces, rng)
             info.publish(images.from_intrinsics(frame.intrinsics, frame.depth.shape, header))
             color.publish(images.from_image(frame.color, header))
-            depth.publish(
-                images.from_image(
-                    np.rint(frame.depth / topics.depth_scale).astype(np.uint16), header
-                )
-            )
+            counts = np.rint(frame.depth / topics.depth_scale).astype(np.uint16)
+            depth.publish(images.from_image(counts, header))
 
     def _tool_is_raised(self) -> bool:
         """At home or at an inspection pose, as against on its way."""
         config, arm = self.simulation.config, self.simulation.arm
         joints, flange = arm.state()
-        if (
-            self.props()
-            or arm.tool is None
-            or abs(np.degrees(joints) - config.motion.home).max() < 0.1
-        ):
+        at_home = abs(np.degrees(joints) - config.motion.home).max() < 0.1
+        if at_home or self.props() or arm.tool is None:
             return True
         tip = flange[2, 3] - arm.tool.tool.length - config.workspace.z[0]
         return bool(0.01 < config.motion.travel_height - tip < 0.05)

@@ -29,10 +29,7 @@ class Cell:
         self.seen: Capture | None = None  # Behind the latest heightmap.
 
     def prepare(self) -> None:
-        """Brings the arm home.
-
-        What an interrupted attempt left in the tool goes to the place bin.
-        """
+        """Brings the arm home. What an interrupted attempt left in the tool is placed first."""
         self._vacuum.read()  # A valve that does not answer must be found before the arm moves.
         try:
             if self.motions.mounted() and not self.motions.at_home():

@@ -50,14 +50,10 @@ def held_share(capture: Capture, tip: Pose, gripper: Gripper) -> float:
     near &= (z > 3 * MARGIN - gripper.finger_length) & (z < 0.02)
     if near.sum() < MIN_POINTS:
         # Up here, only the load itself can stand between the camera and the fingers.
-        if (
-            (np.hypot(x, y) < LOAD_REACH)
-            & (abs(z) < LOAD_REACH / 2)
-            & (abs(y) > gripper.finger_width)
-        ).sum() > 10 * MIN_POINTS:
+        load = (np.hypot(x, y) < LOAD_REACH) & (abs(z) < LOAD_REACH / 2)
+        if (load & (abs(y) > gripper.finger_width)).sum() > 10 * MIN_POINTS:
             return 1.0
         raise DeviceFault("camera: the gripper's fingers are not in view, so the hold is unknown")
-    own = (abs(x) < gripper.finger_thickness + MARGIN) & (
-        abs(y) < gripper.finger_width / 2 + MARGIN
-    )
+    own = abs(x) < gripper.finger_thickness + MARGIN
+    own &= abs(y) < gripper.finger_width / 2 + MARGIN
     return float((near & ~(own & (z < MARGIN))).sum() / near.sum())

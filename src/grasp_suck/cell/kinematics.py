@@ -10,14 +10,8 @@ from grasp_suck.arrays import Array, Pose
 JOINT_LIMITS = np.radians(
     [(-180, 180), (-90, 150), (-238, 79), (-175, 175), (-120, 120), (-400, 400)]
 )
-SHOULDER_OUT, SHOULDER_UP, UPPER_ARM, ELBOW_UP, FOREARM, WRIST = (
-    0.15,
-    0.4865,
-    0.7,
-    0.11,
-    0.678,
-    0.135,
-)
+SHOULDER_OUT, SHOULDER_UP, UPPER_ARM = 0.15, 0.4865, 0.7
+ELBOW_UP, FOREARM, WRIST = 0.11, 0.678, 0.135
 DOWN = np.diag([-1.0, 1.0, -1.0])  # The flange pointing straight down.
 
 

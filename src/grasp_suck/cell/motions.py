@@ -81,9 +81,8 @@ class Manipulator:
             hover[2, 3] = min(hover[2, 3] + HOVER, approach[0].goal[2, 3])
             self._run([approach[0], Move(hover, self._config.motion.approach_speed), approach[0]])
             return
-        if action.primitive is Primitive.PUSH and isinstance(
-            self._config.tools[action.tool], Gripper
-        ):
+        has_fingers = isinstance(self._config.tools[action.tool], Gripper)
+        if action.primitive is Primitive.PUSH and has_fingers:
             self._fingers.grip(True)  # They are open between attempts.
         self._send(approach)
         if action.primitive is Primitive.SUCK:
@@ -137,9 +136,8 @@ class Manipulator:
         ]
         end = target + (*action.stroke, 0)
         stroke = [to(end, motion.approach_speed)] if action.primitive is Primitive.PUSH else []
-        if (
-            axis[2] < 1
-        ):  # While its spring is compressed, a leaning cup would drag the load sideways.
+        # While its spring is compressed, a leaning cup would drag the load sideways.
+        if axis[2] < 1:
             end = np.array(action.target)
             stroke = [to(end, motion.approach_speed)]
         # The lift drifts towards the bin's middle, so that the load does not scrape up a wall.

@@ -19,23 +19,18 @@ def bag(arguments: Namespace) -> None:
         [tool, ", ".join(f"{count} {outcome}" for outcome, count in own.items())]
         for tool, own in result["per_tool"].items()
     ]
-    show(
-        result,
-        table(
-            [["attempts", result["attempts"]], ["success", percent(result["success_rate"])], *rows]
-        ),
-        arguments,
-    )
+    totals = [["attempts", result["attempts"]], ["success", percent(result["success_rate"])]]
+    show(result, table(totals + rows), arguments)
 
 
 def replay(arguments: Namespace) -> None:
-    from grasp_suck.ros import bags
+    from grasp_suck.ros.replay import read_captures
 
     config = configuration(arguments)
     from grasp_suck.api import Picker
 
     picker, results, lines = Picker(config, arguments.model), [], []
-    for time, capture in bags.read_captures(arguments.bag, config, arguments.period):
+    for time, capture in read_captures(arguments.bag, config, arguments.period):
         action = picker.pick(capture)
         assert picker.situation is not None
         result, line = describe(action, picker.situation.heightmap.is_empty)
@@ -47,17 +42,17 @@ def replay(arguments: Namespace) -> None:
 
 
 def calibrate(arguments: Namespace) -> None:
-    from grasp_suck.ros import commissioning
+    from grasp_suck.ros.calibration import calibrate
+    from grasp_suck.ros.node import join_cell
 
     try:
-        commissioning.calibrate(
-            commissioning.connect(), arguments.folder, arguments.background_only, input
-        )
+        calibrate(join_cell(), arguments.folder, arguments.background_only, input)
     except EOFError as error:
         raise InputError("calibration was not confirmed: it needs Enter from a terminal") from error
 
 
 def doctor(_: Namespace) -> None:
-    from grasp_suck.ros import commissioning
+    from grasp_suck.ros.doctor import examine
+    from grasp_suck.ros.node import join_cell
 
-    sys.exit(0 if commissioning.doctor(commissioning.connect()) else 1)
+    sys.exit(0 if examine(join_cell()) else 1)

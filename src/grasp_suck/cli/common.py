@@ -5,7 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from grasp_suck.config import Config, load_config, simulation_defaults
+from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.config_files import load_config
 from grasp_suck.errors import InputError
 
 HEADROOM = 0.05

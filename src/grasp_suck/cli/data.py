@@ -9,33 +9,23 @@ from tqdm import tqdm
 from grasp_suck.cli.common import check_output, configuration, percent, show, table
 from grasp_suck.errors import InputError
 from grasp_suck.files import write_atomic
-from grasp_suck.runs.folder import DATABASE, Run, RunWriter
-from grasp_suck.runs.summary import run_config, summarize
+from grasp_suck.runs.folder import DATABASE, Run
+from grasp_suck.runs.summary import RECENT, run_config, summarize
 from grasp_suck.runs.trials import to_csv, trial_results
+from grasp_suck.runs.writer import RunWriter
 
 
 def describe_run(run: Run) -> tuple[dict[str, Any], str]:
     result = summarize(run, run.rows(), run_config(run).times)
-    rows = [
-        [
-            "attempts",
-            f"{result['attempts']} in {result['episodes']} episodes ({result['pushes']} "
-            f"pushes, {result['unknown']} unknown)",
-        ],
-        [
-            "successes",
-            f"{result['successes']}: {percent(result['success_rate'])} of picks, "
-            f"{percent(result['recent_success_rate'])} of the last 100",
-        ],
-        *(
-            [f"  {tool}", f"{own['successes']} of {own['attempts']}"]
-            for tool, own in result["per_tool"].items()
-        ),
-        [
-            "picks per hour",
-            f"{result['picks_per_hour'] or 0:.0f} by the configured times, with "
-            f"{result['tool_changes']} tool changes",
-        ],
+    counts = "{attempts} in {episodes} episodes ({pushes} pushes, {unknown} unknown)"
+    overall, recent = percent(result["success_rate"]), percent(result["recent_success_rate"])
+    hourly, changes = result["picks_per_hour"] or 0, result["tool_changes"]
+    tools = result["per_tool"].items()
+    rows: list[list[Any]] = [
+        ["attempts", counts.format_map(result)],
+        ["successes", f"{result['successes']}: {overall} of picks, {recent} of the last {RECENT}"],
+        *([f"  {tool}", f"{own['successes']} of {own['attempts']}"] for tool, own in tools),
+        ["picks per hour", f"{hourly:.0f} by the configured times, with {changes} tool changes"],
         ["learner updates", result["updates"]],
     ]
     return result, f"{run.path}\n{table(rows)}"
@@ -69,7 +59,7 @@ def report(arguments: Namespace) -> None:
 def fit(arguments: Namespace) -> None:
     if (arguments.run / DATABASE).exists():
         with Run(arguments.run) as existing:
-            if existing.count() or existing.update_count():
+            if not existing.is_blank:
                 raise InputError(f"{arguments.run} already holds a run; give --run a new folder")
     with contextlib.ExitStack() as stack:
         runs = [stack.enter_context(Run(path)) for path in arguments.runs]
@@ -90,17 +80,11 @@ def fit(arguments: Namespace) -> None:
     }
     text = f"{arguments.run}: {arguments.updates} updates on {result['attempts']} attempts\n"
     if held_out["picks"]:
-        text += table(
-            [
-                [f"{held_out['picks']} held-out picks", "accuracy", "log loss"],
-                ["this model", percent(held_out["accuracy"]), f"{held_out['log_loss']:.3f}"],
-                [
-                    "geometry alone",
-                    percent(held_out["geometry_accuracy"]),
-                    f"{held_out['geometry_log_loss']:.3f}",
-                ],
-            ]
-        )
+        rows = [[f"{held_out['picks']} held-out picks", "accuracy", "log loss"]]
+        for name, key in (("this model", ""), ("geometry alone", "geometry_")):
+            accuracy, log_loss = held_out[f"{key}accuracy"], held_out[f"{key}log_loss"]
+            rows.append([name, percent(accuracy), f"{log_loss:.3f}"])
+        text += table(rows)
     else:
         text += "nothing was held out: that takes four episodes or more"
     show(result, text, arguments)

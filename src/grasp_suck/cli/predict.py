@@ -11,6 +11,8 @@ from grasp_suck.perception.frame import Capture
 from grasp_suck.perception.loading import load_cloud, load_frame, load_pose
 from grasp_suck.perception.projection import project
 
+KEYS = ("tool", "primitive", "position", "yaw", "probability", "target", "axis", "stroke", "value")
+
 
 def predict(arguments: Namespace) -> None:
     if not (arguments.workspace or arguments.config):
@@ -40,28 +42,11 @@ def predict(arguments: Namespace) -> None:
 
 
 def describe(action: Action | None, empty: bool) -> tuple[dict[str, Any], str]:
+    result = {key: getattr(action, key, None) for key in KEYS} | {"empty": empty}
     if action is None:
-        nothing = dict.fromkeys(("tool", "primitive", "position", "yaw", "probability"))
-        return nothing | {
-            "empty": empty
-        }, "the bin is empty" if empty else "objects remain, but nothing is worth trying"
-    keys = (
-        "tool",
-        "primitive",
-        "position",
-        "yaw",
-        "probability",
-        "target",
-        "axis",
-        "stroke",
-        "value",
-    )
+        return result, "the bin is empty" if empty else "objects remain, but none is worth trying"
     where = ", ".join(f"{value:.3f}" for value in action.position)
-    detail = (
-        "by ({:.3f}, {:.3f}) m".format(*action.stroke)
-        if action.head == PUSH
-        else f"yaw {action.yaw:.2f} rad, probability {action.probability:.2f}"
-    )
-    return {key: getattr(action, key) for key in keys} | {
-        "empty": False
-    }, f"{action.tool}: {action.primitive} at ({where}) m, {detail}"
+    detail = f"yaw {action.yaw:.2f} rad, probability {action.probability:.2f}"
+    if action.head == PUSH:
+        detail = "by ({:.3f}, {:.3f}) m".format(*action.stroke)
+    return result, f"{action.tool}: {action.primitive} at ({where}) m, {detail}"

@@ -1,9 +1,11 @@
 """`train`, `evaluate` and `collect`."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from tqdm import tqdm
 
@@ -12,8 +14,9 @@ from grasp_suck.cli.common import configuration, percent, show, table
 from grasp_suck.cli.data import describe_run
 from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.loop import Observer
-from grasp_suck.runs.folder import DATABASE, Run, RunWriter
+from grasp_suck.runs.folder import DATABASE, Run
 from grasp_suck.runs.summary import run_config
+from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim import evaluation
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.simulation import Simulation
@@ -27,11 +30,8 @@ class Progress(Observer):
 
     def on_attempt(self, attempt: Attempt) -> None:
         if self.bar.disable:  # In a log, a line for each attempt takes the bar's place.
-            print(
-                f"attempt {self._count()} [{attempt.id[:8]}]: {attempt.action.head} "
-                f"{attempt.outcome}",
-                file=sys.stderr,
-            )
+            result = f"{attempt.action.head} {attempt.outcome}"
+            print(f"attempt {self._count()} [{attempt.id[:8]}]: {result}", file=sys.stderr)
             return
         if attempt.action.head != PUSH:
             self._recent.append(attempt.outcome is Outcome.SUCCESS)
@@ -46,7 +46,7 @@ def _resumed_configuration(arguments: Namespace) -> Config:
     base = None
     if (arguments.run / DATABASE).exists() and arguments.config is None:
         with Run(arguments.run) as run:
-            base = run_config(run)
+            base = None if run.is_blank else run_config(run)
     config = configuration(arguments, base)
     object_set(config.sim.objects)
     return config
@@ -62,9 +62,7 @@ def train(arguments: Namespace) -> None:
         progress = Progress(lambda: agent.attempts, arguments.attempts)
         with progress.bar:
             if arguments.workers or arguments.address:
-                from grasp_suck_sim import cluster
-
-                with cluster.Cluster(config, arguments.workers or 1, arguments.address) as workers:
+                with _cluster(config, arguments) as workers:
                     workers.train(agent, arguments.attempts, arguments.seed, [progress])
             else:
                 training.train(
@@ -93,25 +91,25 @@ def evaluate(arguments: Namespace) -> None:
     object_set(config.sim.objects)
     agent = evaluation.make_agent(arguments.policy, arguments.model, config)
     numbers = range(arguments.bins)
-    if arguments.workers or arguments.address:
-        from grasp_suck_sim import cluster
+    with contextlib.ExitStack() as stack:
+        if arguments.workers or arguments.address:
+            workers = stack.enter_context(_cluster(config, arguments))
+            bins = workers.evaluate(agent, arguments.seed, numbers)
+        else:
+            bins = evaluation.run_bins(Simulation(config), agent, arguments.seed, numbers)
+        scored = list(tqdm(bins, total=len(numbers), unit="bin", disable=None))
+    result = evaluation.summarize(scored, config.times)
+    title = f"{result['attempts']} attempts on {len(scored)} bins of {config.sim.objects}"
+    show(result, f"{title}, with 95% intervals\n{_score_table(result)}", arguments)
 
-        with cluster.Cluster(config, arguments.workers or 1, arguments.address) as workers:
-            bins = list(
-                tqdm(
-                    workers.evaluate(agent, arguments.seed, numbers),
-                    total=len(numbers),
-                    unit="bin",
-                    disable=None,
-                )
-            )
-    else:
-        bins = list(
-            evaluation.run_bins(
-                Simulation(config), agent, arguments.seed, tqdm(numbers, unit="bin", disable=None)
-            )
-        )
-    result = evaluation.summarize(bins, config.times)
+
+def _cluster(config: Config, arguments: Namespace) -> Any:
+    from grasp_suck_sim.cluster import Cluster
+
+    return Cluster(config, arguments.workers or 1, arguments.address)
+
+
+def _score_table(result: dict[str, Any]) -> str:
     formats = {
         "success_rate": ".1%",
         "cleared": ".1%",
@@ -119,14 +117,10 @@ def evaluate(arguments: Namespace) -> None:
         "tool_changes_per_bin": ".2f",
         "pushes_per_bin": ".2f",
     }
-    rows = [
-        [
-            name.replace("_", " "),
-            format(result[name], form),
-            "({:{f}} to {:{f}})".format(*result["intervals"][name], f=form),
-        ]
-        for name, form in formats.items()
-    ]
+    rows = []
+    for name, form in formats.items():
+        mean, low, high = (format(x, form) for x in (result[name], *result["intervals"][name]))
+        rows.append([name.replace("_", " "), mean, f"({low} to {high})"])
     rows += [
         ["double picks", result["double_picks"], ""],
         ["decision", f"{result['decision_ms']:.0f} ms", ""],
@@ -135,8 +129,4 @@ def evaluate(arguments: Namespace) -> None:
         [tool, percent(own["successes"] / own["picks"]), f"of {own['picks']} picks"]
         for tool, own in result["per_tool"].items()
     ]
-    title = (
-        f"{result['attempts']} attempts on {len(bins)} bins of {config.sim.objects}, with "
-        "95% intervals"
-    )
-    show(result, f"{title}\n{table(rows)}", arguments)
+    return table(rows)

@@ -17,20 +17,12 @@ from grasp_suck.arrays import Array, Pose
 from grasp_suck.cell.kinematics import make_pose
 from grasp_suck.errors import DeviceFault
 
-PING, LINEAR, JOINTS, GET_POSE, GET_JOINTS, SET_TOOL, SET_WORK_OBJECT, SET_SPEED, SET_ZONE = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    6,
-    7,
-    8,
-    9,
-)
+PING, LINEAR, JOINTS, GET_POSE, GET_JOINTS = 0, 1, 2, 3, 4
+SET_TOOL, SET_WORK_OBJECT, SET_SPEED, SET_ZONE = 6, 7, 8, 9
 DECIMALS = {GET_POSE: (2, 2, 2, 3, 3, 3, 3), GET_JOINTS: (2,) * 6}
 MAX_REQUEST = 80
 DEGREES_PER_METRE = 300.0  # Turning speed for each m/s: 30 deg/s at 0.1 m/s.
+FULL_REACH = 1.6  # Metres that the flange may travel for a radian of a joint.
 ARRIVED_METRES, ARRIVED_DEGREES = 0.002, 0.5
 QUIET = 0.1
 PROBES = 4
@@ -60,9 +52,8 @@ def parse_reply(received: bytes, code: int, id_: int | None) -> tuple[bool, list
 
 def _pose_fields(pose: Pose) -> list[str]:
     turn = Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True)
-    return [f"{1000 * value:+08.1f}" for value in pose[:3, 3]] + [
-        f"{value:+08.5f}" for value in turn
-    ]
+    position = [f"{1000 * value:+08.1f}" for value in pose[:3, 3]]
+    return position + [f"{value:+08.5f}" for value in turn]
 
 
 class AbbArm:
@@ -89,9 +80,8 @@ class AbbArm:
     def move_linear(self, flange: Pose, speed: float) -> None:
         def gap() -> tuple[float, float]:
             offset = np.linalg.inv(self.state()[1]) @ flange
-            return float(np.linalg.norm(offset[:3, 3])), np.degrees(
-                Rotation.from_matrix(offset[:3, :3]).magnitude()
-            )
+            turn = Rotation.from_matrix(offset[:3, :3]).magnitude()
+            return float(np.linalg.norm(offset[:3, 3])), np.degrees(turn)
 
         metres, degrees = gap()
         self._move(LINEAR, _pose_fields(flange), speed, max(metres, degrees / DEGREES_PER_METRE))
@@ -103,9 +93,7 @@ class AbbArm:
 
     def move_joints(self, joints: Array, speed: float) -> None:
         fields = [f"{angle:+08.2f}" for angle in np.degrees(joints)]
-        self._move(
-            JOINTS, fields, speed, 1.6 * abs(joints - self.state()[0]).max()
-        )  # At full reach.
+        self._move(JOINTS, fields, speed, FULL_REACH * abs(joints - self.state()[0]).max())
         if (degrees := np.degrees(abs(joints - self.state()[0]).max())) > ARRIVED_DEGREES:
             raise DeviceFault(f"arm: it stopped {degrees:.1f} degrees from its target")
 

@@ -10,8 +10,8 @@ from grasp_suck.learning.learner import Learner
 from grasp_suck.learning.memory import Entry
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.learning.policy import Policy
-from grasp_suck.runs.folder import RunWriter
 from grasp_suck.runs.trials import Adaptation
+from grasp_suck.runs.writer import RunWriter
 
 
 class TrialAgent:

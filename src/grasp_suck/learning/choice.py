@@ -76,10 +76,8 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
         for tool, gripper in enumerate(config.tools.values()):
             if not isinstance(gripper, Gripper):
                 continue
-            frees = frees_for(gripper, survey.scene, bodies, headings)
-            frees &= ((missed + pushed < FREEING_TRIES) & (detour < seconds[tool]) & ~futile)[
-                bodies
-            ]
+            worth = (missed + pushed < FREEING_TRIES) & (detour < seconds[tool]) & ~futile
+            frees = frees_for(gripper, survey.scene, bodies, headings) & worth[bodies]
             for body in np.unique(bodies[frees]):
                 seconds[tool, body], chances[tool, body] = detour, FREED_CHANCE
                 choices[tool, body] = np.where(frees & (bodies == body), q, -np.inf).argmax()
@@ -122,7 +120,6 @@ def explore(
     best = np.full(bodies.max() + 1, -np.inf)
     np.maximum.at(best, bodies, own.q)
     body = (best / (3 * softness) + rng.gumbel(size=len(best))).argmax()
-    index = np.where(
-        bodies == body, own.q / softness + rng.gumbel(size=len(bodies)), -np.inf
-    ).argmax()
+    luck = own.q / softness + rng.gumbel(size=len(bodies))
+    index = np.where(bodies == body, luck, -np.inf).argmax()
     return replace(own.action(survey, head, int(index)), explored=True)

@@ -22,8 +22,7 @@ class Entry:
     head: str
     demonstrated: bool = False
     has_next: bool = True
-    # Made when first drawn, so that resuming is quick. One, or one for each tool that it speaks
-    # for.
+    # One, or one for each tool that it speaks for. Made when first drawn, so resuming is quick.
     samples: list[Sample] | None = None
     rivals: list[Sample] | None = None  # What the network preferred to a demonstration.
 
@@ -91,11 +90,8 @@ class Memory:
         table = self.table
         priority = (table["error"].astype(float) + MIN_ERROR) ** self._alpha
         share = np.sqrt(np.bincount(table["head"]))
-        return (
-            priority
-            / np.bincount(table["head"], priority)[table["head"]]
-            * (share / share.sum())[table["head"]]
-        )
+        within = priority / np.bincount(table["head"], priority)[table["head"]]
+        return within * (share / share.sum())[table["head"]]
 
     def draw(self, count: int, beta: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Slots, and importance weights that undo the priorities but keep the balance."""

@@ -71,7 +71,7 @@ def read_latest(run: Path) -> tuple[dict[str, Any], Tensors]:
             return read_model(path)
         except DamagedFile as error:
             log.warning("%s; falling back to the checkpoint before it", error)
-    raise DamagedFile(f"{run} holds no whole checkpoint")
+    raise DamagedFile(f"{run} holds no whole checkpoint; `grasp-suck fit` can learn it anew")
 
 
 def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNetwork:
@@ -94,23 +94,13 @@ def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNet
 
 
 def build_network(header: dict[str, Any], weights: Tensors, config: Config, name: str) -> QNetwork:
-    """Keeps every stored head.
-
-    A new tool starts from a stored tool of its kind, if there is one.
-    """
+    """Keeps every stored head. A new tool starts from a stored one of its kind, if there is any."""
     stored, wanted = header["heads"], head_kinds(config)
     shared = (stored.keys() & wanted.keys()) - {PUSH}
-    if (
-        not shared
-        or any(stored[tool] != wanted[tool] for tool in shared)
-        or set(stored.values()) - KINDS.keys()
-    ):
-
-        def listed(kinds: dict[str, str]) -> str:
-            return ", ".join(f"{tool} ({kind})" for tool, kind in kinds.items() if tool != PUSH)
-
+    alike = shared and all(stored[tool] == wanted[tool] for tool in shared)
+    if not alike or set(stored.values()) - KINDS.keys():
         raise InputError(
-            f"{name} is a model for other tools: it has {listed(stored)}, not {listed(wanted)}"
+            f"{name} is a model for other tools: it has {_listed(stored)}, not {_listed(wanted)}"
         )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
@@ -146,6 +136,10 @@ def unprefixed(prefix: str, tensors: Tensors) -> Tensors:
         for name, value in tensors.items()
         if name.startswith(prefix)
     }
+
+
+def _listed(kinds: dict[str, str]) -> str:
+    return ", ".join(f"{tool} ({kind})" for tool, kind in kinds.items() if tool != PUSH)
 
 
 def _checksum(text: str, tensors: Tensors) -> str:

@@ -76,9 +76,8 @@ class QNetwork(nn.Module):
         maps = self.embed(maps.float())
         # Material changes slowly across an object. Unsmoothed, the best pixel is mostly noise.
         maps = nn.functional.avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
-        return torch.tanh(nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")).permute(
-            0, 2, 3, 1
-        )
+        maps = nn.functional.interpolate(maps, scale_factor=2, mode="bilinear")
+        return torch.tanh(maps).permute(0, 2, 3, 1)
 
     def judge(
         self, name: str, features: Tensor, embedding: Tensor, prior: Tensor

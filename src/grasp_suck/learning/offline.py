@@ -18,14 +18,13 @@ from grasp_suck.learning.memory import Entry
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.learning.online import remembered
 from grasp_suck.learning.samples import judge_samples
-from grasp_suck.runs.folder import Run, RunWriter
+from grasp_suck.runs.folder import Run
+from grasp_suck.runs.writer import RunWriter
 
 HELD_OUT_EVERY = 10  # Episodes. Attempts in one bin resemble each other, so they stay together.
 MIN_EPISODES = 4  # With fewer, none can be spared.
 UNREFRESHED = 0.3  # Of the updates, at the start. Until then the next values would be poor.
-PUSH_WEIGHT = (
-    4  # A push has nothing but its next value to learn from, so those are refreshed first.
-)
+PUSH_WEIGHT = 4  # A push has only its next value to learn from, so those are refreshed first.
 
 
 class OfflineFit:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import threading
 from collections import deque
 from pathlib import Path
@@ -10,13 +11,15 @@ import numpy as np
 
 from grasp_suck.actions import Action, Attempt, Outcome, Situation
 from grasp_suck.config import Config
+from grasp_suck.errors import DamagedAttempt
 from grasp_suck.learning import models
 from grasp_suck.learning.choice import Values
 from grasp_suck.learning.geometry.survey import head_kinds
 from grasp_suck.learning.learner import Learner
 from grasp_suck.learning.memory import Entry
 from grasp_suck.learning.policy import Policy, exploration_rate
-from grasp_suck.runs.folder import Run, RunWriter, checkpoints
+from grasp_suck.runs.folder import Run, checkpoints
+from grasp_suck.runs.writer import RunWriter
 
 MAX_BACKLOG = 100  # Updates. A learner that falls further behind than this skips the rest.
 log = logging.getLogger(__name__)
@@ -88,7 +91,12 @@ class OnlineAgent:
         if self._owed <= 0 or not len(self.learner.memory):
             return None
         self._owed -= 1
-        loss = self.learner.update()
+        try:
+            loss = self.learner.update()
+        except DamagedAttempt as error:
+            log.warning("%s; learning goes on without it", error)
+            self.learner.memory.discard(error.number)
+            return math.nan
         self.run.log_update(self.learner.updates, self._learned_to, loss)
         self._spare.load_state_dict(self.learner.target.state_dict())
         with self._acting_lock:

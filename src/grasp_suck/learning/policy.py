@@ -54,9 +54,8 @@ def action_values(network: QNetwork, survey: Survey) -> dict[str, Values]:
     embeddings = maps.reshape(-1, maps.shape[2])
     values = {}
     for head, options in found.items():
-        cells = (options.rows - low[0] + BORDER) // 2 * maps.shape[1] + (
-            options.columns - low[1] + BORDER
-        ) // 2
+        rows, columns = options.rows - low[0] + BORDER, options.columns - low[1] + BORDER
+        cells = rows // 2 * maps.shape[1] + columns // 2
         inputs = (
             network.tensor(array).split(len(cells) if maps.is_cuda else CHUNK)
             for array in (options.features, cells, options.prior)

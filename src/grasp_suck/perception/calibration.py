@@ -40,9 +40,8 @@ class Calibration:
 
     def __str__(self) -> str:
         return (
-            f"{_rms(self.pixel_errors):.2f} px and {1000 * _rms(self.metre_errors):.2f} "
-            "mm RMS over "
-            f"{len(self.pixel_errors)} views (worst {self.pixel_errors.max():.2f} px)"
+            f"{_rms(self.pixel_errors):.2f} px and {1000 * _rms(self.metre_errors):.2f} mm RMS "
+            f"over {len(self.pixel_errors)} views (worst {self.pixel_errors.max():.2f} px)"
         )
 
 
@@ -72,10 +71,8 @@ def find_board(color: Array, lens: Intrinsics, T_base_flange: Pose) -> View | No
     )
     if ids is None or len(ids) < MIN_CORNERS or BOARD.checkCharucoCornersCollinear(ids):
         return None
-    points, pixels = (
-        BOARD.getChessboardCorners()[ids.ravel()].astype(float),
-        corners.reshape(-1, 2).astype(float),
-    )
+    points = BOARD.getChessboardCorners()[ids.ravel()].astype(float)
+    pixels = corners.reshape(-1, 2).astype(float)
     found, turn, shift = cv2.solvePnP(points, pixels, lens.matrix, np.array(lens.distortion))
     return (
         View(T_base_flange, _pose(np.r_[turn.ravel(), shift.ravel()]), points, pixels)
@@ -114,13 +111,8 @@ def calibrate(views: list[View], lens: Intrinsics) -> Calibration:
         return np.linalg.inv(_pose(values[:6])) @ flanges @ _pose(values[6:])
 
     def misses(values: Array) -> list[Array]:
-        return [
-            cv2.projectPoints(
-                view.points, *np.split(_values(pose), 2), lens.matrix, np.array(lens.distortion)
-            )[0].reshape(-1, 2)
-            - view.pixels
-            for view, pose in zip(views, expected(values), strict=True)
-        ]
+        pairs = zip(views, expected(values), strict=True)
+        return [_seen_at(view.points, pose, lens) - view.pixels for view, pose in pairs]
 
     start = np.r_[_values(camera), _values(bases[0] @ camera @ boards[0])]
     best = least_squares(
@@ -135,10 +127,15 @@ def calibrate(views: list[View], lens: Intrinsics) -> Calibration:
     if _rms(result.pixel_errors) > MAX_PIXELS or _rms(result.metre_errors) > MAX_METRES:
         raise InputError(
             f"the fit is poor ({result}; the limits are {MAX_PIXELS} px and "
-            f"{1000 * MAX_METRES:g} mm). "
-            "Check that the board is printed at 100%, is flat, and cannot slip"
+            f"{1000 * MAX_METRES:g} mm). Check that the board is printed at 100%, is flat, "
+            "and cannot slip"
         )
     return result
+
+
+def _seen_at(points: Array, T_camera_board: Pose, lens: Intrinsics) -> Array:
+    turn, shift = np.split(_values(T_camera_board), 2)
+    return cv2.projectPoints(points, turn, shift, lens.matrix, np.array(lens.distortion))[0][:, 0]
 
 
 def _pose(values: Array) -> Pose:

@@ -27,11 +27,8 @@ class Intrinsics:
         cls, matrix: Array, distortion: tuple[float, ...] = (), size: tuple[int, int] | None = None
     ) -> "Intrinsics":
         (fx, skew, cx), (zero, fy, cy), last = np.reshape(matrix, (3, 3)).tolist()
-        if (
-            not (np.isfinite(matrix).all() and fx > 0 and fy > 0 and last == [0, 0, 1])
-            or skew
-            or zero
-        ):
+        upright = last == [0, 0, 1] and skew == zero == 0
+        if not (np.isfinite(matrix).all() and fx > 0 and fy > 0 and upright):
             raise InputError("the intrinsics are not of the form [fx 0 cx; 0 fy cy; 0 0 1]")
         return cls(fx, fy, cx, cy, distortion if any(distortion) else (), size)
 

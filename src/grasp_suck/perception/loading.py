@@ -173,9 +173,9 @@ def camera_info_intrinsics(
 
 def load_cloud(path: Path, T_base_camera: Pose) -> Cloud:
     """A PCD or PLY file, ASCII or binary, in metres in the camera's frame."""
+    declared = _declared_points(path)
     import open3d  # Takes over a second, and only cloud files need it.
 
-    declared = _declared_points(path)
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
         cloud = open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
     points = np.asarray(cloud.points, np.float32)

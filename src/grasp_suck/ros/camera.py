@@ -35,12 +35,11 @@ class Stream:
 
     def take(self, message: Any, now: float) -> None:
         stamp = message.header.stamp
-        if self.message is not None and stamp < self.message.header.stamp:
-            self.lags.clear()  # The camera's clock jumped back.
-        elif (
-            self.message is not None and stamp == self.message.header.stamp and not stamp.is_zero()
-        ):
-            return
+        if self.message is not None:
+            if stamp < self.message.header.stamp:
+                self.lags.clear()  # The camera's clock jumped back.
+            elif stamp == self.message.header.stamp and not stamp.is_zero():
+                return
         self.previous, self.message, self.arrival = self.message, message, now
         self.lags.append(now - stamp.to_sec())
 
@@ -88,12 +87,10 @@ class RosCamera:
         settings, began = self._settings, time.time()
 
         def late() -> list[str]:
-            lacking = (
-                [settings.info_topic] if self._info is None and not settings.cloud_topic else []
-            )
-            return [
-                topic for topic, stream in self._streams.items() if not stream.taken_after(began)
-            ] + lacking
+            topics = [topic for topic, own in self._streams.items() if not own.taken_after(began)]
+            if self._info is None and not settings.cloud_topic:
+                topics.append(settings.info_topic)
+            return topics
 
         with self._changed:
             self._changed.wait_for(lambda: stopping.is_set() or not late(), settings.timeout)

@@ -56,19 +56,15 @@ class Console:
                 Client("arm", "agent_server_node/confirm_tool", srv.SetText, 10)(tool)
             case ["c", outcome, *number] if len(number) <= 1:
                 name = f"{setting('predictor') or 'predictor'}/correct_outcome"
-                Client("predictor", name, srv.CorrectOutcome, 30)(
-                    int(number[0]) if number else 0, outcome
-                )
+                attempt = int(number[0]) if number else 0
+                Client("predictor", name, srv.CorrectOutcome, 30)(attempt, outcome)
             case ["t", tool, *degrees] if len(degrees) <= 1:
                 if self._clicked is None:
                     raise InputError("first click a point with RViz's Publish Point")
                 yaw = math.radians(float(degrees[0])) if degrees else 0.0
                 point, self._clicked = self._clicked, None
-                return str(
-                    Client("executor", "executor/demonstrate", srv.Demonstrate, 600)(
-                        point, tool, yaw
-                    ).outcome
-                )
+                teach = Client("executor", "executor/demonstrate", srv.Demonstrate, 600)
+                return str(teach(point, tool, yaw).outcome)
             case _:
                 return HELP
         return "done"

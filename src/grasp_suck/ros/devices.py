@@ -43,10 +43,8 @@ def serve_arm(arm: Arm, config: Config, live_joints: Callable[[], Array] | None 
         return {"joints": last[0][0], "flange": messages.from_pose(last[0][1])}
 
     def move(send: Callable[[Array, float], None], goal: Array, speed: float) -> None:
-        if not (
-            np.isfinite(goal).all()
-            and 0 < speed <= max(config.motion.speed, config.motion.approach_speed)
-        ):
+        fastest = max(config.motion.speed, config.motion.approach_speed)
+        if not (np.isfinite(goal).all() and 0 < speed <= fastest):
             raise InputError(
                 "a move needs a finite goal, and a speed above 0 and up to motion.speed"
             )

@@ -114,16 +114,8 @@ class Executor(Observer):
         missed = outcome in (Outcome.FAILURE, Outcome.INVALID)
         self._misses = 0 if outcome is Outcome.SUCCESS else self._misses + missed
         why = f" ({attempt.detail})" if outcome in (Outcome.INVALID, Outcome.UNKNOWN) else ""
-        rospy.loginfo(
-            "attempt %d [%s]: %s %s at p=%.2f: %s%s",
-            self._agent.attempts,
-            attempt.id[:8],
-            action.tool,
-            action.primitive,
-            action.probability,
-            outcome,
-            why,
-        )
+        what = f"{action.tool} {action.primitive} at p={action.probability:.2f}: {outcome}{why}"
+        rospy.loginfo("attempt %d [%s]: %s", self._agent.attempts, attempt.id[:8], what)
         self._attempts.publish(messages.from_attempt(attempt))
 
     def _episode(self) -> Ending:
@@ -140,9 +132,8 @@ class Executor(Observer):
             ending = run_episode(self._cell, self._agent, self._observers, 2 * self._trial.objects)
             return ending
         finally:
-            if (
-                self._agent.attempts > before or ending is Ending.STUCK
-            ):  # An unfilled bin is no trial.
+            # A bin that was never filled is no trial.
+            if self._agent.attempts > before or ending is Ending.STUCK:
                 save_trial(self._path, replace(self._trial, ending=str(ending)))
 
     def _finished(self) -> bool:
@@ -162,18 +153,10 @@ class Executor(Observer):
             )
 
     def _demonstrate(self, request: Any) -> dict[str, Any]:
-        from grasp_suck.teaching import (
-            Demonstration,
-        )  # Its geometry is needed for nothing else here.
+        from grasp_suck.teaching import Demonstration  # Nothing else here needs its geometry.
 
-        teacher = Demonstration(
-            self._agent,
-            picking_config(),
-            request.point.x,
-            request.point.y,
-            request.tool,
-            request.yaw,
-        )
+        x, y = request.point.x, request.point.y
+        teacher = Demonstration(self._agent, picking_config(), x, y, request.tool, request.yaw)
 
         def work() -> None:
             try:

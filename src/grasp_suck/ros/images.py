@@ -76,10 +76,7 @@ def to_cloud(message: Any, pose: Pose) -> Cloud:
         [column(name, kinds[found[name].datatype]) for name in "xyz"], 1, dtype=np.float32
     )
     colors = np.full(points.shape, 128, np.uint8)
-    for name in found.keys() & {
-        "rgb",
-        "rgba",
-    }:  # Declared as a float or an integer; the bytes are alike.
+    for name in found.keys() & {"rgb", "rgba"}:  # A float or an integer; the bytes are alike.
         colors = column(name, "u4").astype("<u4").view(np.uint8).reshape(-1, 4)[:, 2::-1]
     return Cloud(points, colors, pose)
 

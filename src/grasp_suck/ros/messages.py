@@ -18,6 +18,8 @@ from grasp_suck.config import Workspace
 from grasp_suck.errors import InputError
 from grasp_suck.perception.heightmap import Heightmap
 
+NUMBERS = ("position", "target", "yaw", "axis", "stroke", "probability", "value")  # Of an action.
+
 
 def from_pose(pose: Pose) -> Any:
     return PoseMessage(
@@ -28,11 +30,10 @@ def from_pose(pose: Pose) -> Any:
 def to_pose(message: Any) -> Pose:
     """From a Pose or a Transform."""
     p, q = (getattr(message, slot) for slot in message.__slots__)
-    if not (
-        abs(np.linalg.norm([q.x, q.y, q.z, q.w]) - 1) < 0.01 and np.isfinite([p.x, p.y, p.z]).all()
-    ):
+    position, turn = (p.x, p.y, p.z), (q.x, q.y, q.z, q.w)
+    if not (abs(np.linalg.norm(turn) - 1) < 0.01 and np.isfinite(position).all()):
         raise InputError("the pose is not rigid: it needs a finite position and a unit quaternion")
-    return make_pose(Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), (p.x, p.y, p.z))
+    return make_pose(Rotation.from_quat(turn).as_matrix(), position)
 
 
 def transform(pose: Pose, parent: str, child: str, stamp: Any = None) -> Any:
@@ -52,6 +53,7 @@ def to_action(message: Any) -> Action:
         raise InputError(
             f"the primitive must be one of {', '.join(Primitive)}, not '{message.primitive}'"
         )
+    _check_finite("action", *(values[name] for name in NUMBERS))
     return Action(**values | {"primitive": Primitive(message.primitive)})
 
 
@@ -92,6 +94,7 @@ def to_situation(message: Any) -> Situation:
         Setback(each.head, tuple(each.pixel), each.height, each.moved) for each in message.setbacks
     )
     _check_pixels([setback.pixel for setback in setbacks], shape)
+    _check_finite("situation", [setback.height for setback in setbacks])
     return Situation(heightmap, message.mounted or None, setbacks, message.pushes)
 
 
@@ -109,11 +112,18 @@ def to_attempt(message: Any) -> Attempt:
         raise InputError(f"an attempt needs an id, and one of the outcomes {', '.join(Outcome)}")
     before, action = to_situation(message.before), to_action(message.action)
     _check_pixels([action.pixel], before.heightmap.height.shape)
+    _check_finite("attempt", message.stamp, message.seconds)
     return Attempt(
         before, action, Outcome(message.outcome),
         to_situation(message.after[0]) if message.after else None, message.episode, message.detail,
         dict(zip(message.phases, message.seconds, strict=False)), message.stamp, message.id,
     )  # fmt: skip
+
+
+def _check_finite(what: str, *numbers: Any) -> None:
+    """Once stored, such a value would trip every later start of the run."""
+    if not np.isfinite(np.hstack(numbers)).all():
+        raise InputError(f"the {what} holds a number that is not finite")
 
 
 def _check_pixels(pixels: list[tuple[int, int]], shape: tuple[int, ...]) -> None:

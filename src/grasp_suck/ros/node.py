@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import rosgraph
 import rospy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
@@ -19,7 +20,8 @@ from grasp_suck.errors import DeviceFault, InputError
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-from grasp_suck.config import Config, load_config, load_robot_config, simulation_defaults
+from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.config_files import load_config, load_robot_config
 
 stopping = threading.Event()
 _PARENT = os.pidfd_open(os.getppid())
@@ -91,6 +93,16 @@ def node_config() -> Config:
         config = config.changed({"robot": ports | link})
     count = setting("count", 0)
     return config.changed({"sim": {"count": count}}) if count else config
+
+
+def join_cell() -> Config:
+    """For a command, not a node: the configuration of the cell that is running."""
+    if not rosgraph.is_master_online():
+        raise InputError("no ROS master answers; first start robot.launch, which waits paused")
+    rospy.init_node("commissioning", anonymous=True, disable_signals=True)
+    if not rospy.has_param("grasp_suck/run"):
+        raise InputError("no cell runs in this namespace; start robot.launch, or set ROS_NAMESPACE")
+    return node_config()
 
 
 def picking_config() -> Config:

@@ -24,8 +24,8 @@ from grasp_suck.pictures import decision_picture
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.node import as_path, picking_config, publish_health, run_path, setting, stopping
 from grasp_suck.ros.services import serve
-from grasp_suck.runs.folder import RunWriter
 from grasp_suck.runs.trials import parse_adaptation
+from grasp_suck.runs.writer import RunWriter
 
 HEAD_START = 0.04  # For the arm to get its command before the learner takes a core.
 
@@ -39,13 +39,8 @@ def main() -> None:
         run = RunWriter(run_path(), config)
         agent: OnlineAgent | TrialAgent
         if setting("trials", 0):
-            agent = TrialAgent(
-                run,
-                config,
-                load_model(model, config, seed),
-                parse_adaptation(setting("adapt")),
-                seed,
-            )
+            adaptation = parse_adaptation(setting("adapt"))
+            agent = TrialAgent(run, config, load_model(model, config, seed), adaptation, seed)
         else:
             agent = OnlineAgent(run, config, model, seed)
     except (InputError, OSError) as error:
@@ -58,10 +53,7 @@ def main() -> None:
 
 
 def _refuse_service(reason: str) -> None:
-    """Exiting would only get us respawned.
-
-    The executor asks, reports the reason and ends the launch.
-    """
+    """Exiting would only get us respawned. The executor asks, says why and ends the launch."""
 
     def refuse(_: Any) -> None:
         raise InputError(reason)

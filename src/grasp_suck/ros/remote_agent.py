@@ -26,10 +26,8 @@ class RemoteAgent:
         def client(name: str, kind: Any) -> Client:
             return Client("predictor", f"{node}/{name}", kind, CALL_TIMEOUT)
 
-        self._predict, self._push = (
-            client("predict", srv.Predict),
-            client("push_transition", srv.PushTransition),
-        )
+        self._predict = client("predict", srv.Predict)
+        self._push = client("push_transition", srv.PushTransition)
         self._get_run, self._reset = client("get_run", srv.GetRun), client("reset", srv.Go)
         self._frame_arrival = frame_arrival
         self.attempts = 0

@@ -20,12 +20,10 @@ from grasp_suck.ros import images, messages
 from grasp_suck.ros.camera import RosCamera
 from grasp_suck.ros.node import node_config, repeat
 
-GREEN, RED, YELLOW, GREY = (
-    (0.2, 0.9, 0.4, 1),
-    (1, 0.2, 0.2, 1),
-    (1, 0.85, 0.1, 1),
-    (0.3, 0.3, 0.35, 1),
-)
+GREEN = (0.2, 0.9, 0.4, 1)
+RED = (1, 0.2, 0.2, 1)
+YELLOW = (1, 0.85, 0.1, 1)
+GREY = (0.3, 0.3, 0.35, 1)
 
 
 def main() -> None:
@@ -68,20 +66,11 @@ class Viewer:
         if action.primitive is Primitive.PUSH:
             points += [tip, tip + (*action.stroke, 0)]
         elif isinstance(tool, Gripper):
-            half, up = (
-                np.array([np.cos(action.yaw), np.sin(action.yaw), 0]) * tool.span / 2,
-                (0, 0, tool.finger_length),
-            )
-            points = [
-                tip + up,
-                points[1],
-                tip - half + up,
-                tip + half + up,
-                tip - half,
-                tip - half + up,
-                tip + half,
-                tip + half + up,
-            ]
+            half = np.array([np.cos(action.yaw), np.sin(action.yaw), 0]) * tool.span / 2
+            up = (0, 0, tool.finger_length)
+            left, right = tip - half, tip + half
+            points[0] = tip + up
+            points += [left + up, right + up, left, left + up, right, right + up]
         shaft = self._lines(
             "tool", [np.zeros(3), np.array([0, 0, tool.length])], GREY, 2 * tool.shaft_radius
         )
@@ -92,11 +81,9 @@ class Viewer:
         marker = Marker(
             header=self._header, ns=name, type=Marker.LINE_LIST, scale=Vector3(width, 0, 0)
         )
-        marker.points, marker.color, marker.pose.orientation.w = (
-            [Point(*p) for p in points],
-            ColorRGBA(*color),
-            1,
-        )
+        marker.points = [Point(*p) for p in points]
+        marker.color = ColorRGBA(*color)
+        marker.pose.orientation.w = 1
         return marker
 
 

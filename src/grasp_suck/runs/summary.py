@@ -9,7 +9,8 @@ import numpy as np
 
 from grasp_suck.actions import PUSH, Outcome
 from grasp_suck.arrays import Array
-from grasp_suck.config import Config, Times, load_config
+from grasp_suck.config import Config, Times
+from grasp_suck.config_files import load_config
 from grasp_suck.runs.folder import CONFIG, Row, Run
 
 RECENT = 100
@@ -17,7 +18,7 @@ CURVE_POINTS = 200
 
 
 def run_config(run: Run) -> Config:
-    """The configuration that the run was last started with."""
+    """The configuration of the run's latest attempt."""
     return load_config(run.path / CONFIG, whole=True) if (run.path / CONFIG).exists() else Config()
 
 

@@ -135,10 +135,8 @@ def close_fingers(
         left_b = _contact(height, r, c, ux, uy, low, high, -edge, level, mm)
         right_a = _contact(height, r, c, ux, uy, high, low, edge, level, mm)
         right_b = _contact(height, r, c, ux, uy, high, low, -edge, level, mm)
-        skew_left, skew_right = (
-            abs(left_a - left_b) / (2 * edge),
-            abs(right_a - right_b) / (2 * edge),
-        )
+        skew_left = abs(left_a - left_b) / (2 * edge)
+        skew_right = abs(right_a - right_b) / (2 * edge)
         upper = min(level + 10, (level + top) / 2)
         inset_left = _contact(height, r, c, ux, uy, left, 0, 0, upper, mm) - left
         inset_right = right - _contact(height, r, c, ux, uy, right, 0, 0, upper, mm)
@@ -151,16 +149,13 @@ def close_fingers(
             label = _at(body, r, c, ux, uy, along, 0)
             other += label != 0 and label != body[r, c]
         for across in (-edge, 0.0, edge):
-            unseen += _at(unknown, r, c, ux, uy, shift - arm, across) + _at(
-                unknown, r, c, ux, uy, shift + arm, across
-            )
+            unseen += _at(unknown, r, c, ux, uy, shift - arm, across)
+            unseen += _at(unknown, r, c, ux, uy, shift + arm, across)
         beside = -1e3
         for along in (-arm - 3, 3 - arm, arm - 3, arm + 3):
             beside = max(beside, _at(under, r, c, ux, uy, shift + along, 0))
-        ahead, behind = (
-            _at(height, r, c, ux, uy, middle, 15),
-            _at(height, r, c, ux, uy, middle, -15),
-        )
+        ahead = _at(height, r, c, ux, uy, middle, 15)
+        behind = _at(height, r, c, ux, uy, middle, -15)
         to_row, to_column = bodies[body[r, c], ROW] + pad - r, bodies[body[r, c], COLUMN] + pad - c
 
         f = features[i]
@@ -188,10 +183,8 @@ def close_fingers(
         for side, contact in ((-1, left + mm), (1, right - mm)):
             f[24] += _at(body, r, c, ux, uy, shift + side * arm, 0) == body[r, c]
             f[25] += _at(body, r, c, ux, uy, contact, 0) != body[r, c]
-        motion[i, 0], motion[i, 1], motion[i, 2], motion[i, 3] = (
-            shift * ux * mm,
-            shift * uy * mm,
-            tip,
-            yaw,
-        )
+        motion[i, 0] = shift * ux * mm
+        motion[i, 1] = shift * uy * mm
+        motion[i, 2] = tip
+        motion[i, 3] = yaw
         kept[i] = True

@@ -149,10 +149,8 @@ def plan_push(
             if abs(u) > 0.1:
                 stroke = min(stroke, ((size - 1 - at if u > 0 else at) * mm - reach) / abs(u))
         moved = stroke - max(back - half, 0)
-        to_row, to_column = (
-            min(start_r - pad, rows - 1 - start_r + pad),
-            min(start_c - pad, columns - 1 - start_c + pad),
-        )
+        to_row = min(start_r - pad, rows - 1 - start_r + pad)
+        to_column = min(start_c - pad, columns - 1 - start_c + pad)
         inside = to_row * mm >= reach_y - CLEARANCE and to_column * mm >= reach_x - CLEARANCE
         if masked and (moved < MIN_STROKE or not inside):
             continue
@@ -162,12 +160,8 @@ def plan_push(
         enough = 25 / mm
         f = features[i]
         f[0], f[1] = not found, moved / 50
-        f[2] = (
-            min(after[0], enough)
-            + min(after[1], enough)
-            - min(before[0], enough)
-            - min(before[1], enough)
-        ) / enough
+        room_after = min(after[0], enough) + min(after[1], enough)
+        f[2] = (room_after - min(before[0], enough) - min(before[1], enough)) / enough
         f[3] = min(crowded / 150, 3)
         f[4] = min(abs((body[ROW] + pad - r) * ux - (body[COLUMN] + pad - c) * uy) * mm / 25, 3)
         f[5], f[6] = (top - tip) / 20, fingers > 0
@@ -177,11 +171,9 @@ def plan_push(
             2,
         )
         f[8] = 2 - (min(before[0], enough) + min(before[1], enough)) / enough
-        motion[i, 0], motion[i, 1], motion[i, 2], motion[i, 3] = (
-            -back * ux,
-            -back * uy,
-            tip,
-            turn * math.pi / 2,
-        )
+        motion[i, 0] = -back * ux
+        motion[i, 1] = -back * uy
+        motion[i, 2] = tip
+        motion[i, 3] = turn * math.pi / 2
         motion[i, 6], motion[i, 7] = stroke * ux, stroke * uy
         kept[i] = True

@@ -73,7 +73,8 @@ class Scene:
         offsets = offsets[abs(offsets - stride // 2).sum(1).argsort(kind="stable")]  # Middle first.
         layers = np.stack([objects[row::stride, column::stride] for row, column in offsets])
         filled = layers.any(0)
-        return np.ascontiguousarray(stride * np.argwhere(filled) + offsets[layers.argmax(0)[filled]])
+        found = stride * np.argwhere(filled) + offsets[layers.argmax(0)[filled]]
+        return np.ascontiguousarray(found)
 
     def beside(self, chosen: Array) -> Array:
         """Which bodies touch any of the `chosen` ones. Both are masks over the labels."""

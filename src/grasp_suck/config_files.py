@@ -1,0 +1,45 @@
+"""Reads the configuration from a YAML file."""
+
+from pathlib import Path
+from typing import Any
+
+from grasp_suck.config import Config
+from grasp_suck.errors import InputError
+from grasp_suck.files import read_mapping
+
+
+def load_config(path: Path | str | None, base: Config | None = None, whole: bool = False) -> Config:
+    """The defaults, or `base`, with the file's values on top. A `whole` file lists every tool."""
+    base = base or Config()
+    if path is None:
+        return base
+    if not (values := read_mapping(Path(path))):
+        raise InputError(f"{path} holds no settings")
+    if whole and isinstance(values.get("tools"), dict):
+        base = base.model_copy(update={"tools": {}})
+    config = base.changed(values, Path(path))
+    if config.sim.objects not in ("train", "novel", base.sim.objects):
+        folder = Path(path).absolute().parent / Path(config.sim.objects).expanduser()
+        config = config.changed({"sim": {"objects": str(folder)}})
+    return config
+
+
+def load_robot_config(path: Path | None) -> Config:
+    """A real cell states its own geometry: the defaults describe the simulated one."""
+    if path is None:
+        raise InputError("a real cell needs a configuration; start from config/robot.yaml")
+    config, stated = load_config(path), read_mapping(path)
+    needed = [("workspace", key) for key in ("x", "y", "z", "wall_height")]
+    needed += [("motion", "home"), ("motion", "place")]
+    own = ("length", "slot") if len(config.tools) > 1 else ("length",)
+    keys = [*needed, *(("tools", name, key) for name in config.tools for key in own)]
+    missing = [".".join(key) for key in keys if _look_up(stated, key) is None]
+    if missing:
+        raise InputError(f"{path}: a real cell must set {', '.join(missing)}")
+    return config
+
+
+def _look_up(values: Any, key: tuple[str, ...]) -> Any:
+    for step in key:
+        values = (values or {}).get(step)
+    return values
