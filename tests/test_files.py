@@ -218,6 +218,11 @@ def test_a_bad_setting_is_named(tmp_path, text, cause):
         load_config(tmp_path / "c.yaml")
 
 
+def test_a_section_that_is_commented_out_changes_nothing(tmp_path):
+    (tmp_path / "c.yaml").write_text("tools:\n#  gripper: null\nrobot:\n#  port: 1\n")
+    assert load_config(tmp_path / "c.yaml") == Config()
+
+
 def test_input_past_the_limits_is_refused(tmp_path):
     (tmp_path / "c.yaml").write_text("#" * 1_000_001)
     with pytest.raises(InputError, match="limit of 1 MB"):

@@ -193,6 +193,12 @@ def test_in_an_export_each_next_state_is_the_following_state(command, trained, t
         ]
 
 
+def test_an_export_stops_before_it_fills_the_disk(command, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("grasp_suck.runs.export.RESERVE_MB", 10**12)
+    assert "disk" in command("export", trained, tmp_path / "out.h5", fails=True)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_correction_counts_and_the_original_is_kept(command, trained, tmp_path):
     path = shutil.copytree(trained, tmp_path / "copy")
     with Run(path) as run:

@@ -17,6 +17,8 @@ def load_config(path: Path | str | None, base: Config | None = None, whole: bool
         raise InputError(f"{path} holds no settings")
     if whole and isinstance(values.get("tools"), dict):
         base = base.model_copy(update={"tools": {}})
+    # A section whose lines are all commented out reads as null.
+    values = {key: {} if section is None else section for key, section in values.items()}
     config = base.changed(values, Path(path))
     if config.sim.objects not in ("train", "novel", base.sim.objects):
         folder = Path(path).absolute().parent / Path(config.sim.objects).expanduser()

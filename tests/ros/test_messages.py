@@ -1,12 +1,16 @@
+import json
+import math
+
 import numpy as np
 import pytest
 import rospy
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
-from support import LENS, OVERHEAD
+from support import CONFIG, LENS, OVERHEAD, an_attempt
 
 from grasp_suck.errors import InputError
-from grasp_suck.ros import images
+from grasp_suck.learning.online import OnlineAgent
+from grasp_suck.ros import images, messages
 from grasp_suck.ros.camera import Stream
 
 COLOR = np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8)
@@ -80,3 +84,35 @@ def test_a_frame_counts_only_if_taken_after_the_arm_left(clock_error):
     assert 1001.01 < first_fresh < 1001.15
     stream.take(stream.message, now=1010)
     assert not stream.taken_after(1005)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("yaw", math.nan), ("target", (0, math.inf, 0)), ("pixel", (500, 0)), ("primitive", "kick")],
+)
+def test_an_attempt_that_could_not_be_learned_from_is_refused(field, value):
+    message = messages.from_attempt(an_attempt(tool="gripper"))
+    setattr(message.action, field, value)
+    with pytest.raises(InputError, match="not finite|outside|kick"):
+        messages.to_attempt(message)
+
+
+def test_whatever_attempt_is_accepted_can_be_learned_from(run, command):
+    agent = OnlineAgent(run, CONFIG.changed({"learning": {"batch_size": 2}}), None, 0)
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        message = messages.from_attempt(an_attempt(last=rng.random() < 0.3))
+        action, cells = message.action, message.before.heightmap
+        message.outcome = rng.choice(["success", "failure", "invalid", "pushed"])
+        message.before.mounted = rng.choice(["", "gripper", "spoon"])
+        action.tool = rng.choice(list(CONFIG.tools))
+        action.primitive = rng.choice(["suck", "grasp", "push"])
+        action.pixel, action.yaw = tuple(rng.choice([0, 60, 123], 2).tolist()), rng.normal(0, 99)
+        if rng.random() < 0.3:
+            cells.height = rng.integers(-32767, 32767, len(cells.height)).tolist()
+        if rng.random() < 0.3:
+            cells.objects = bytes([rng.integers(2)]) * len(cells.objects)
+        agent.remember(messages.to_attempt(message))
+    assert json.loads(command("report", run.path, "--json"))["attempts"] == 25
+    assert all(weight.isfinite().all() for weight in agent.policy.network.parameters())
+    assert agent.learner.updates == 50 and not agent.learner.rejected

@@ -1,5 +1,7 @@
 """The entry point of `grasp-suck`. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -13,10 +15,11 @@ def main() -> None:
     arguments = build_parser().parse_args()
     logging.basicConfig(format="grasp-suck: %(message)s")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Arrays are small, and idle threads spin.
+    atexit.register(gc.freeze)  # A last collection over PyTorch's objects takes most of a second.
     try:
         pkgutil.resolve_name(f"grasp_suck.cli.{arguments.module}:{arguments.command}")(arguments)
     except (InputError, DeviceFault, Refused, OSError) as error:
-        sys.exit(f"grasp-suck: {error}")
+        sys.exit(f"grasp-suck: {' '.join(str(error).splitlines())}")
     except ModuleNotFoundError as error:
         if error.name == "ray":
             sys.exit('grasp-suck: --workers needs Ray: pip install ".[ray]" in the clone')

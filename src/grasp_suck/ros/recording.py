@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from tf2_msgs.msg import TFMessage
 
 from grasp_suck.actions import Action, Attempt, Situation
 from grasp_suck.cell.cell import Cell
+from grasp_suck.errors import StorageError
 from grasp_suck.loop import Ending, Observer
 from grasp_suck.perception.frame import Capture, Frame
 from grasp_suck.ros import images, messages
@@ -59,7 +61,7 @@ class Recorder(Observer):
             self._writing.result()
         finally:
             self._writing = self._writer.submit(int)
-            with self._lock:
+            with self._lock, self._naming_the_bag():
                 self._close()
 
     def _write_pending(self, delay: float = START_OF_MOTION) -> None:
@@ -70,7 +72,7 @@ class Recorder(Observer):
 
     def _write(self, attempt: Attempt, capture: Capture, delay: float) -> None:
         time.sleep(delay)
-        with self._lock:
+        with self._lock, self._naming_the_bag():
             if not self._enabled:
                 return
             bag, file, _ = self._open = self._open or self._create()
@@ -80,6 +82,17 @@ class Recorder(Observer):
             bag.write(ATTEMPTS, messages.from_attempt(attempt), stamp)
             bag.flush()  # Ends the chunk, so that a crash loses none of it.
             file.flush()
+
+    @contextlib.contextmanager
+    def _naming_the_bag(self) -> Iterator[None]:
+        """On a full disk, all that roslz4 says is 'error compressing'."""
+        try:
+            yield
+        except OSError as error:
+            message = (
+                f"disk: cannot write a bag in {self._folder} ({error}); look at its free space"
+            )
+            raise StorageError(message) from error
 
     def _frame_messages(self, capture: Capture, stamp: Any) -> dict[str, Any]:
         camera = self._cell.config.camera

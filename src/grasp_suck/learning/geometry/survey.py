@@ -65,7 +65,9 @@ class Survey:
 
         may_push = self.situation.pushes < self._config.policy.max_pushes
         heads = [head for head in self._kinds if may_push or head != PUSH]
-        return {h: own for h, own in zip(heads, on.each(survey, heads), strict=True) if len(own)}
+        slowest_first = sorted(heads, key=lambda head: -len(self.headings(head)))
+        found = dict(zip(slowest_first, on.each(survey, slowest_first), strict=True))
+        return {head: found[head] for head in heads if len(found[head])}
 
     def at(self, head: str, pixel: tuple[int, int], heading: float, masked: bool) -> Options:
         """One action. Unmasked, it is described even if it would collide."""
