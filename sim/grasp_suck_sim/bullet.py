@@ -39,6 +39,8 @@ class Client:
     def __init__(self, gui: bool) -> None:
         with silenced():
             self._id = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+        for extra in (pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_SHADOWS) if gui else ():
+            self.configureDebugVisualizer(extra, 0)  # Empty panels; half of a frame's time.
         # Not at exit, when another thread may be in the middle of a move.
         weakref.finalize(self, pybullet.disconnect, self._id).atexit = False
 

@@ -32,15 +32,23 @@ PLACE_BIN = 0.5
 Placement = tuple[tuple[float, ...], tuple[float, ...]]  # Position and quaternion.
 
 
-def real_time() -> None:
-    time.sleep(TIME_STEP)
+class RealTime:
+    """Called after each step, it waits for the clock. It does not make up for a long delay."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def __call__(self) -> None:
+        now = time.monotonic()
+        self._due = max(self._due + TIME_STEP, now - 0.1)
+        time.sleep(max(self._due - now, 0))
 
 
 class World:
     def __init__(self, config: Config, gui: bool = False) -> None:
         self.config, self.gui = config, gui
         # Called after every step. While it is set, no travel is skipped and bodies have visuals.
-        self.watched: Callable[[], None] | None = real_time if gui else None
+        self.watched: Callable[[], None] | None = RealTime() if gui else None
         self.bullet = Client(gui)
         self._scratch = tempfile.TemporaryDirectory(prefix="grasp_suck_")
         self.folder = Path(self._scratch.name)

@@ -264,6 +264,10 @@ class Config(Section):
         except ValidationError as error:
             raise InputError(f"{source or 'settings'}: {_explain(error, values)}") from error
 
+    def on_cpu(self) -> "Config":
+        """For looking at a run, which may have come from a machine with a GPU."""
+        return self.changed({"learning": {"device": "cpu"}})
+
     def require_tool(self, name: str) -> None:
         if name not in self.tools:
             raise InputError(f"no tool '{name}'; the tools are {', '.join(self.tools)}")

@@ -5,14 +5,14 @@ import rospy
 from grasp_suck.ros.devices import serve_arm, serve_valve
 from grasp_suck_sim.ros.stage import Stage, stage_config
 from grasp_suck_sim.simulation import Simulation
-from grasp_suck_sim.world import real_time
+from grasp_suck_sim.world import RealTime
 
 
 def main() -> None:
     config = stage_config()
     simulation = Simulation(config, gui=rospy.get_param("~gui", False))
     if rospy.get_param("~real_time", False):
-        simulation.world.watched = real_time
+        simulation.world.watched = RealTime()
     stage = Stage(simulation)
     serve_arm(
         stage, config, (lambda: simulation.arm.shown_joints) if simulation.world.watched else None

@@ -96,7 +96,7 @@ def export(arguments: Namespace) -> None:
         if arguments.output.suffix.lower() == ".safetensors":
             from grasp_suck.learning.models import load_model, save_model
 
-            network = load_model(run.path, run_config(run))
+            network = load_model(run.path, run_config(run).on_cpu())
             save_model(arguments.output, network, network.experience)
             print(f"{arguments.output}: the weights after {network.experience} attempts")
         else:

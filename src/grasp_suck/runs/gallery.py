@@ -16,7 +16,7 @@ class Gallery:
     """Q maps are not stored, so they are those of the run's latest weights."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._config = run, run_config(run)
+        self._run, self._config = run, run_config(run).on_cpu()
         self._policy = (
             Policy(load_model(run.path, self._config), self._config)
             if checkpoints(run.path)
