@@ -57,42 +57,20 @@ def main() -> None:
         rospy.Subscriber("attempts", msg.Attempt, on_attempt, tcp_nodelay=True)
         wait_for(lambda: len(placed) > arguments.attempts, 10 * arguments.attempts + 60)
 
-    command = [
-        *GRASP_SUCK,
-        "train",
-        "--run",
-        folder / "sim",
-        "--attempts",
-        str(arguments.attempts),
-        "--json",
-    ]
-    simulation = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    tools = sorted({tool for tool, _, _ in counts})
+    flags = ["--run", folder / "sim", "--attempts", str(arguments.attempts), "--json"]
+    simulation = json.loads(subprocess.check_output([*GRASP_SUCK, "train", *flags]))
+    picks = list(counts.elements())
+    right = Counter(tool for tool, sensed, true in picks if sensed == true)
+    tried = Counter(tool for tool, _, _ in picks)
     bags = sum(path.stat().st_size for path in folder.glob("twin/bags/*"))
-    print(
-        json.dumps(
-            {
-                "twin_success": sum(count for (_, _, true), count in counts.items() if true)
-                / counts.total(),
-                "simulation_success": simulation["success_rate"],
-                "sensed_rightly": {
-                    tool: (
-                        f"{counts[tool, True, True] + counts[tool, False, False]} of "
-                        f"{sum(n for key, n in counts.items() if key[0] == tool)}"
-                    )
-                    for tool in tools
-                },
-                "frame_to_command_ms": dict(
-                    zip(
-                        ("median", "p95", "p99"),
-                        np.percentile(latencies, (50, 95, 99)).round().tolist(),
-                        strict=True,
-                    )
-                ),
-                "bag_kilobytes_per_attempt": round(bags / 1e3 / arguments.attempts),
-            }
-        )
-    )
+    result = {
+        "twin_success": np.mean([true for _, _, true in picks]),
+        "simulation_success": simulation["success_rate"],
+        "sensed_rightly": {tool: f"{right[tool]} of {count}" for tool, count in tried.items()},
+        "frame_to_command_ms": {f"p{q}": round(np.percentile(latencies, q)) for q in (50, 95, 99)},
+        "bag_kilobytes_per_attempt": round(bags / 1e3 / arguments.attempts),
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

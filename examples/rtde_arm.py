@@ -43,7 +43,7 @@ def main() -> None:
     from rtde_receive import RTDEReceiveInterface
 
     from grasp_suck.ros.devices import serve_arm
-    from grasp_suck.ros.node import node_config
+    from grasp_suck.ros.settings import node_config
 
     config = node_config()
     if not (address := config.robot.address):

@@ -23,25 +23,18 @@ def launch(tmp_path):
     def start(file, *arguments, config=None):
         if config:
             (tmp_path / "c.yaml").write_text(config)
+            arguments += ("config:=c.yaml",)
         port = environment["ROS_MASTER_URI"].rpartition(":")[2]
-        command = [
-            "roslaunch",
-            "-p",
-            port,
-            "grasp_suck",
-            file,
-            "run:=my run",
-            *arguments,
-            *(["config:=c.yaml"] if config else []),
-        ]
+        command = ["roslaunch", "-p", port, "grasp_suck", file, "run:=my run", *arguments]
         with log.open("w") as output:
             process = subprocess.Popen(
                 command, cwd=tmp_path, env=environment, stdout=output, stderr=subprocess.STDOUT
             )
         process.said = log.read_text
-        process.call = lambda name: subprocess.run(
-            ["rosservice", "call", name], env=environment, capture_output=True
+        process.run = lambda *words: subprocess.run(
+            words, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=100
         )
+        process.call = lambda name: process.run("rosservice", "call", name)
         try:
             yield process
         finally:
@@ -124,6 +117,17 @@ def test_a_streak_of_failures_pauses_and_stop_ends_the_launch(launch):
         assert process.wait(60) == 0 and process.said().count(": failure") == 3
 
 
+def test_a_second_launch_is_refused_and_the_first_works_on(launch, tmp_path):
+    with launch("sim.launch", "attempts:=6", "paused:=true") as first:
+        wait_until(lambda: "ready" in first.said())
+        second = first.run("roslaunch", "grasp_suck", "sim.launch", "run:=other")
+        assert "is already running" in second.stderr
+        wait_until(lambda: first.run("rosparam", "get", "grasp_suck/run").stdout == "my run\n")
+        first.call("executor/start")
+        assert first.wait(200) == 0
+    assert "finished with 6 attempts" in first.said() and not (tmp_path / "other").exists()
+
+
 def test_low_disk_pauses_before_any_attempt_and_ctrl_c_is_clean(launch):
     with launch("sim.launch", config="limits: {min_free_disk_mb: 1e12}") as process:
         wait_until(lambda: "MB is free" in process.said())
@@ -145,16 +149,7 @@ def test_wrong_input_ends_the_launch_with_its_cause(launch, file, arguments, con
 
 
 def test_kills_lose_nothing(tmp_path):
-    command = [
-        sys.executable,
-        ROOT / "benchmarks/kills.py",
-        "--kills",
-        "4",
-        "--seed",
-        "0",
-        "--folder",
-        tmp_path,
-    ]
+    command = [sys.executable, ROOT / "benchmarks/kills.py", "--kills", "4", "--folder", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     result = json.loads(done.stdout)

@@ -18,8 +18,9 @@ from grasp_suck.arrays import Array, Pose
 from grasp_suck.config import Config
 from grasp_suck.errors import DeviceFault, InputError
 from grasp_suck.ros import images, messages
-from grasp_suck.ros.node import as_path, node_config, setting, stopping
+from grasp_suck.ros.node import stopping
 from grasp_suck.ros.services import Client, serve
+from grasp_suck.ros.settings import as_path, node_config, setting
 from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 

@@ -17,8 +17,8 @@ from grasp_suck.cell.kinematics import make_pose, rotation
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError
 from grasp_suck.perception import calibration
-from grasp_suck.ros.node import setting
 from grasp_suck.ros.services import serve
+from grasp_suck.ros.settings import setting
 from grasp_suck_sim.camera import SimCamera
 from grasp_suck_sim.emulators.boards import Board, VacuumPump
 from grasp_suck_sim.emulators.controller import FAULTS, Controller

@@ -43,7 +43,7 @@ def replay(arguments: Namespace) -> None:
 
 def calibrate(arguments: Namespace) -> None:
     from grasp_suck.ros.calibration import calibrate
-    from grasp_suck.ros.node import join_cell
+    from grasp_suck.ros.settings import join_cell
 
     try:
         calibrate(join_cell(), arguments.folder, arguments.background_only, input)
@@ -53,6 +53,6 @@ def calibrate(arguments: Namespace) -> None:
 
 def doctor(_: Namespace) -> None:
     from grasp_suck.ros.doctor import examine
-    from grasp_suck.ros.node import join_cell
+    from grasp_suck.ros.settings import join_cell
 
     sys.exit(0 if examine(join_cell()) else 1)

@@ -15,8 +15,8 @@ from grasp_suck.config import Config
 from grasp_suck.errors import DeviceFault
 from grasp_suck.ros import messages
 from grasp_suck.ros.devices import RosArm, RosValve, move_timeout
-from grasp_suck.ros.node import node_config, path_setting
 from grasp_suck.ros.services import Client, serve
+from grasp_suck.ros.settings import node_config, path_setting
 
 NODE = "agent_server_node"
 

@@ -11,8 +11,9 @@ from std_srvs.srv import Trigger
 
 from grasp_suck import msg, srv
 from grasp_suck.errors import DeviceFault, InputError, Refused
-from grasp_suck.ros.node import node_config, setting, stopping
+from grasp_suck.ros.node import stopping
 from grasp_suck.ros.services import Client
+from grasp_suck.ros.settings import node_config, setting
 
 HELP = """\
 Enter           start, or go on after a refill or a fault

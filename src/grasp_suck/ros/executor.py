@@ -18,10 +18,11 @@ from grasp_suck.ros.agent_server import RosMotions
 from grasp_suck.ros.camera import RosCamera
 from grasp_suck.ros.control import Control
 from grasp_suck.ros.devices import RosArm, RosValve
-from grasp_suck.ros.node import node_config, picking_config, run_path, setting, stopping
+from grasp_suck.ros.node import repeat, stopping
 from grasp_suck.ros.recording import ATTEMPTS, Recorder, repair_bags
 from grasp_suck.ros.remote_agent import RemoteAgent, StaleFrame
 from grasp_suck.ros.services import serve
+from grasp_suck.ros.settings import node_config, picking_config, restore_settings, run_path, setting
 from grasp_suck.runs.trials import Trial, load_trials, parse_adaptation, save_trial
 
 START_TIMEOUT = 90.0
@@ -46,6 +47,7 @@ def main() -> None:
 class Executor(Observer):
     def __init__(self) -> None:
         self._config = config = node_config()
+        repeat(0.5, restore_settings)
         self._path, self._limit = run_path(), setting("attempts", 0) or math.inf
         self._trials = setting("trials", 0)
         self._trial = Trial(

@@ -11,9 +11,10 @@ from grasp_suck.drivers.vacuum import VacuumBoard
 from grasp_suck.errors import InputError
 from grasp_suck.ros.control import ALARMS
 from grasp_suck.ros.devices import serve_arm, serve_valve
-from grasp_suck.ros.node import node_config, repeat
+from grasp_suck.ros.node import repeat
 from grasp_suck.ros.recording import ATTEMPTS
 from grasp_suck.ros.services import serve
+from grasp_suck.ros.settings import node_config
 
 OUTCOMES = {
     Outcome.SUCCESS: Signal.SUCCESS,

@@ -1,18 +1,21 @@
-"""What every node does: start, read its settings, and stop cleanly."""
+"""What every node does: start, report its health, and stop cleanly."""
 
 import logging
 import os
 import pkgutil
 import select
+import socket
 import sys
 import threading
+import xmlrpc.client
 from collections.abc import Callable
-from pathlib import Path
+from http.client import HTTPException
 from typing import Any
 
 import rosgraph
 import rospy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rosgraph import names
 
 from grasp_suck.errors import DeviceFault, InputError
 
@@ -20,15 +23,15 @@ from grasp_suck.errors import DeviceFault, InputError
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
-from grasp_suck.config import Config, simulation_defaults
-from grasp_suck.config_files import load_config, load_robot_config
-
 stopping = threading.Event()
 _PARENT = os.pidfd_open(os.getppid())
 
 
 def run_node(name: str, entry: str) -> None:
     """`entry` is "module:function". Its import takes seconds, so signals are in hand first."""
+    name = names.load_mappings(sys.argv).get("__name", name)
+    if _is_running(own := names.ns_join(names.get_ros_namespace(), name)):
+        sys.exit(f"{own} is already running; end that launch, or use another ROS_NAMESPACE")
     rospy.init_node(name)
     rospy.on_shutdown(stopping.set)
     library = logging.getLogger("grasp_suck")
@@ -47,68 +50,22 @@ def run_node(name: str, entry: str) -> None:
             raise
 
 
+def _is_running(name: str) -> bool:
+    """ROS would shut the older node down, and so stop a working cell in mid-pick."""
+    socket.setdefaulttimeout(3)  # XML-RPC has no limit of its own.
+    try:
+        node: Any = xmlrpc.client.ServerProxy(rosgraph.Master(name).lookupNode(name))
+        return bool(node.getName(name)[2] == name)
+    except (OSError, HTTPException, xmlrpc.client.Error, rosgraph.MasterException):
+        return False
+    finally:
+        socket.setdefaulttimeout(None)
+
+
 def _follow_parent() -> None:
     """roslaunch gives each node its own session, so a killed launch would leave the arm working."""
     select.select([_PARENT], [], [])
     rospy.signal_shutdown("the launch is gone")
-
-
-def setting(name: str, default: Any = "") -> Any:
-    """An argument of cell.launch."""
-    value = rospy.get_param(f"grasp_suck/{name}", default)
-    if type(value) is not type(default) or (isinstance(value, int) and value < 0):
-        wanted = {bool: "true or false", int: "a whole number, 0 or more", str: "text"}
-        raise InputError(f"{name}:={value} must be {wanted[type(default)]}")
-    return value
-
-
-def as_path(text: str) -> Path:
-    return Path(setting("directory"), Path(text).expanduser())
-
-
-def path_setting(name: str) -> Path | None:
-    return as_path(text) if (text := setting(name)) else None
-
-
-def run_path() -> Path:
-    if path := path_setting("run"):
-        return path
-    raise InputError("run:=DIR is needed")
-
-
-def node_config() -> Config:
-    path = path_setting("config")
-    if setting("simulated", False):
-        config = load_config(path, simulation_defaults())
-    else:
-        config = load_robot_config(path)
-        ports = {
-            name: str(path) for name in ("vacuum_port", "lamp_port") if (path := path_setting(name))
-        }
-        link = {
-            name: value
-            for name, empty in (("address", ""), ("port", 0))
-            if (value := setting(name, empty))
-        }
-        config = config.changed({"robot": ports | link})
-    count = setting("count", 0)
-    return config.changed({"sim": {"count": count}}) if count else config
-
-
-def join_cell() -> Config:
-    """For a command, not a node: the configuration of the cell that is running."""
-    if not rosgraph.is_master_online():
-        raise InputError("no ROS master answers; first start robot.launch, which waits paused")
-    rospy.init_node("commissioning", anonymous=True, disable_signals=True)
-    if not rospy.has_param("grasp_suck/run"):
-        raise InputError("no cell runs in this namespace; start robot.launch, or set ROS_NAMESPACE")
-    return node_config()
-
-
-def picking_config() -> Config:
-    """With only the tools that may pick. The rack still has the others."""
-    names = setting("tools").replace(",", " ").split()
-    return node_config().only_tools(names) if names else node_config()
 
 
 def publish_health(read: Callable[[], tuple[int, str, dict[str, Any]]]) -> None:

@@ -22,8 +22,9 @@ from grasp_suck.learning.models import SCRATCH, load_model
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.pictures import decision_picture
 from grasp_suck.ros import images, messages
-from grasp_suck.ros.node import as_path, picking_config, publish_health, run_path, setting, stopping
+from grasp_suck.ros.node import publish_health, stopping
 from grasp_suck.ros.services import serve
+from grasp_suck.ros.settings import as_path, picking_config, run_path, setting
 from grasp_suck.runs.trials import parse_adaptation
 from grasp_suck.runs.writer import RunWriter
 

@@ -18,7 +18,8 @@ from grasp_suck.errors import DeviceFault, InputError
 from grasp_suck.perception.projection import project
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.camera import RosCamera
-from grasp_suck.ros.node import node_config, repeat
+from grasp_suck.ros.node import repeat
+from grasp_suck.ros.settings import node_config
 
 GREEN = (0.2, 0.9, 0.4, 1)
 RED = (1, 0.2, 0.2, 1)
