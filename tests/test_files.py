@@ -14,7 +14,7 @@ from grasp_suck import assets
 from grasp_suck.config import Config
 from grasp_suck.config_files import load_config, load_robot_config
 from grasp_suck.errors import InputError
-from grasp_suck.perception.loading import load_cloud
+from grasp_suck.perception.clouds import load_cloud
 from grasp_suck_sim.objects.folder import ObjectFolder
 
 INFO = """\
@@ -109,9 +109,15 @@ def test_clouds_match_the_frame_and_a_cut_one_is_refused(predict, folder, name, 
     found = predict(cloud=name, color=None, depth=None, intrinsics=None)
     assert found["position"] == pytest.approx(predict()["position"], abs=0.007)
     content = (folder / name).read_bytes()
-    (folder / name).write_bytes(content[: len(content) * 9 // 10])
-    with pytest.raises(InputError, match="cut off"):
-        load_cloud(folder / name, OVERHEAD)
+    damaged = [content[: len(content) * 9 // 10], content[:-12]]
+    if ascii_:
+        (folder / name).write_bytes(content.replace(b"\n", b"\r\n"))
+        assert predict(cloud=name, color=None, depth=None, intrinsics=None) == found
+        damaged.append(content[:9000] + b"?" + content[9000:])
+    for each in damaged:
+        (folder / name).write_bytes(each)
+        with pytest.raises(InputError, match="cut off or damaged"):
+            load_cloud(folder / name, OVERHEAD)
 
 
 def test_wrong_input_names_its_cause(predict, folder):
@@ -128,7 +134,7 @@ def test_wrong_input_names_its_cause(predict, folder):
     np.savetxt(folder / "transposed.txt", OVERHEAD.T)
     np.savetxt(folder / "other_size.txt", LENS.matrix * [[3], [3], [1]])
     (folder / "decimal_commas.txt").write_text("300,0 0,0 159,5\n0,0 300,0 119,5\n0,0 0,0 1,0\n")
-    (folder / "vast.pcd").write_text("POINTS 900000000\nDATA binary\n")
+    (folder / "vast.pcd").write_text("VERSION .7\nPOINTS 900000000\nDATA binary\n")
     for files, cause in (
         ({"color": "large.png"}, "colour is 640x480 and depth is 320x240"),
         ({"color": "huge.png"}, "limit"),
@@ -206,6 +212,9 @@ def test_a_newer_or_damaged_run_is_refused(command, run, tmp_path):
         ("motion: {travel_height: 0.1}", "travel_height"),
         ("workspace: {x: [1, 0]}", "workspace.x"),
         ("times: {}\ntimes: {}", "line 2"),
+        ("workspace: {x: [0, 1e308]}", "limit"),
+        ("sim: {image: [20000, 20000]}", "sim.image"),
+        ("sim: {force_scale: {bagcup: 0.5}}", "no tool 'bagcup'"),
         ("- 1", "key: value"),
         ("robot: {address: 2027-13-45}", "not valid YAML"),
         ("sim: &a {objects: *a}", "limit"),

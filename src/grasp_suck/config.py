@@ -24,6 +24,7 @@ from pydantic import (
 from grasp_suck.errors import InputError
 
 MAX_CELLS = 1_000_000
+MAX_TOOLS = 8  # The plan weighs every set of them.
 
 
 def _rising(span: tuple[float, float]) -> tuple[float, float]:
@@ -32,12 +33,17 @@ def _rising(span: tuple[float, float]) -> tuple[float, float]:
     return span
 
 
+def _sorted(span: tuple[float, float]) -> tuple[float, float]:
+    return min(span), max(span)
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ".")).absolute() / path.expanduser()
 
 
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
-Range = tuple[NonNegativeFloat, NonNegativeFloat]
+Tilt = Annotated[float, Field(ge=0, le=60)]
+Side = Annotated[int, Field(ge=32, le=5000)]
 Joints = tuple[float, float, float, float, float, float]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Small = Annotated[float, Field(gt=0, le=0.3)]
@@ -76,10 +82,10 @@ class Workspace(Box):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        rows, columns = self.shape
-        if rows * columns > MAX_CELLS or self.z[1] - self.z[0] > 2:
+        width, length, height = (high - low for low, high in (self.x, self.y, self.z))
+        if width * length > MAX_CELLS * self.resolution**2 or height > 2:
             raise ValueError(f"larger than the limit of {MAX_CELLS} cells and 2 m; use metres")
-        if min(rows, columns) < 16:
+        if min(width, length) < 16 * self.resolution - 1e-9:
             raise ValueError("narrower than 16 cells")
         return self
 
@@ -220,9 +226,9 @@ class Limits(Section):
 class Sim(Section):
     objects: str = "train"
     count: Annotated[int, Field(ge=1, le=200)] = 10
-    image: tuple[PositiveInt, PositiveInt] = (320, 320)
+    image: tuple[Side, Side] = (320, 320)
     camera_height: PositiveFloat = 0.6
-    camera_tilt: Range = (10, 25)
+    camera_tilt: Annotated[tuple[Tilt, Tilt], AfterValidator(_sorted)] = (10, 25)
     depth_noise: NonNegativeFloat = 0.001  # At 0.55 m.
     edge_holes: Fraction = 0.5
     calibration_error: NonNegativeFloat = 0.001
@@ -243,8 +249,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_tools(self) -> Self:
-        if not self.tools or {"push", "none"} & set(self.tools):
-            raise ValueError("tools: list at least one, and call none of them 'push' or 'none'")
+        if not 1 <= len(self.tools) <= MAX_TOOLS or {"push", "none"} & set(self.tools):
+            raise ValueError(f"tools: list 1 to {MAX_TOOLS}, and call none 'push' or 'none'")
         clear = max(self.workspace.z[1] - self.workspace.z[0], self.workspace.wall_height)
         if self.motion.travel_height < clear:
             raise ValueError(

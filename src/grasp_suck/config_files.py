@@ -20,6 +20,8 @@ def load_config(path: Path | str | None, base: Config | None = None, whole: bool
     # A section whose lines are all commented out reads as null.
     values = {key: {} if section is None else section for key, section in values.items()}
     config = base.changed(values, Path(path))
+    if not whole and (unknown := config.sim.force_scale.keys() - config.tools.keys()):
+        raise InputError(f"{path}: sim.force_scale: there is no tool '{min(unknown)}'")
     if config.sim.objects not in ("train", "novel", base.sim.objects):
         folder = Path(path).absolute().parent / Path(config.sim.objects).expanduser()
         config = config.changed({"sim": {"objects": str(folder)}})

@@ -15,6 +15,8 @@ def at_least(lowest: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not text.isdecimal() or int(text) < lowest:
             raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of {lowest} or more")
+        if int(text) >= 2**63:
+            raise argparse.ArgumentTypeError(f"{text} is too large")
         return int(text)
 
     return number

@@ -7,8 +7,9 @@ from grasp_suck.actions import PUSH, Action
 from grasp_suck.cli.common import check_output, configuration, show
 from grasp_suck.errors import InputError
 from grasp_suck.files import write_atomic
+from grasp_suck.perception.clouds import load_cloud
 from grasp_suck.perception.frame import Capture
-from grasp_suck.perception.loading import load_cloud, load_frame, load_pose
+from grasp_suck.perception.loading import load_frame, load_pose
 from grasp_suck.perception.projection import project
 
 KEYS = ("tool", "primitive", "position", "yaw", "probability", "target", "axis", "stroke", "value")

@@ -87,7 +87,7 @@ def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNet
                     f"huggingface.co, which could not be fetched ({type(error).__name__})"
                 ) from error
     path = Path(source or assets.MODEL)
-    if not path.exists():
+    if not (path.is_file() or checkpoints(path)):
         raise InputError(f"no model at {path}; give a model file, a run folder or '{SCRATCH}'")
     header, tensors = read_latest(path) if path.is_dir() else read_model(path)
     return build_network(header, unprefixed(ACTING, tensors), config, str(path))

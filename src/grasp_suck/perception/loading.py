@@ -1,4 +1,4 @@
-"""Reads saved frames, clouds and calibrations."""
+"""Reads saved frames and calibrations."""
 
 import io
 import re
@@ -10,20 +10,10 @@ from PIL import Image
 from grasp_suck.arrays import Array, Pose
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_bytes, read_mapping, read_text
-from grasp_suck.perception.frame import (
-    MAX_PIXELS,
-    MAX_POINTS,
-    Capture,
-    Cloud,
-    Frame,
-    Intrinsics,
-    check_rigid,
-)
+from grasp_suck.files import read_mapping, read_text
+from grasp_suck.perception.clouds import CLOUD_SUFFIXES, load_cloud
+from grasp_suck.perception.frame import MAX_PIXELS, Capture, Cloud, Frame, Intrinsics, check_rigid
 from grasp_suck.perception.projection import project
-
-CLOUD_SUFFIXES = (".pcd", ".ply")
-MAX_CLOUD_BYTES = 1_000_000_000
 
 
 def load_frame(color: Path, depth: Path, config: Config) -> Frame:
@@ -169,43 +159,3 @@ def camera_info_intrinsics(
     return Intrinsics.from_matrix(
         np.array(matrix, float), coefficients, (int(size[0]), int(size[1]))
     )
-
-
-def load_cloud(path: Path, T_base_camera: Pose) -> Cloud:
-    """A PCD or PLY file, ASCII or binary, in metres in the camera's frame."""
-    declared = _declared_points(path)
-    import open3d  # Takes over a second, and only cloud files need it.
-
-    with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-        cloud = open3d.io.read_point_cloud(str(path), format=path.suffix[1:].lower())
-    points = np.asarray(cloud.points, np.float32)
-    if len(points) != declared:
-        raise InputError(f"{path} is cut off or damaged: {len(points)} of {declared} points read")
-    colors = np.asarray(cloud.colors) if cloud.has_colors() else np.full(points.shape, 0.5)
-    return Cloud(points, np.rint(colors * 255).astype(np.uint8), T_base_camera)
-
-
-def _declared_points(path: Path) -> int:
-    """The header's point count. Open3D pads a cut-off file with zeros, so that is checked here."""
-    if path.suffix.lower() not in CLOUD_SUFFIXES:
-        raise InputError(f"{path} is neither a .pcd nor a .ply file")
-    content = read_bytes(path, MAX_CLOUD_BYTES)
-    end = re.search(rb"^(DATA \w+|end_header)[ \r]*\n", content[:65536], re.MULTILINE)
-    count = re.search(rb"^(?:POINTS|element vertex) (\d+)", content[:65536], re.MULTILINE)
-    if not (end and count):
-        raise InputError(f"{path} has no PCD or PLY header")
-    points, header, body = int(count[1]), content[: end.end()], content[end.end() :]
-    if points > MAX_POINTS:
-        raise InputError(f"{path} has more than the limit of {MAX_POINTS} points")
-    if re.search(rb"^(DATA|format) ascii", header, re.MULTILINE):
-        whole = body.rstrip().count(b"\n") + 1 >= points
-    elif header.startswith(b"ply"):
-        sizes = {b"char": 1, b"int8": 1, b"short": 2, b"int16": 2, b"double": 8, b"float64": 8}
-        vertex = header.split(b"element vertex")[1].split(b"\nelement")[0]
-        types = re.findall(rb"^property u?(\w+)", vertex, re.MULTILINE)
-        whole = len(body) >= points * sum(sizes.get(name, 4) for name in types)
-    else:
-        whole = True  # Open3D itself rejects short binary PCD data.
-    if not whole:
-        raise InputError(f"{path} is cut off: its header promises {points} points")
-    return points
