@@ -22,6 +22,7 @@ from grasp_suck.actions import PICK_REWARD, REWARDS, Attempt, Outcome
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config
 from grasp_suck.learning import models
+from grasp_suck.learning.cores import on_all_cores
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.memory import Entry, Memory
 from grasp_suck.learning.network import QNetwork
@@ -65,12 +66,10 @@ class Learner:
         slots, weights = memory.draw(settings.batch_size, beta, self._rng)
         if newest:
             slots[0], weights[0] = memory.newest, weights.min()
-        samples = [self.sample(memory.entries[slot]) for slot in slots]
-        contests = [
-            (i, rival)
-            for i, slot in enumerate(slots)
-            for rival in memory.entries[slot].rivals or ()
-        ]
+        entries = [memory.entries[slot] for slot in slots]
+        on_all_cores(self.sample, {entry for entry in entries if entry.samples is None})
+        samples = [self.sample(entry) for entry in entries]
+        contests = [(i, rival) for i, entry in enumerate(entries) for rival in entry.rivals or ()]
         self.give_way()
         judged = judge_samples(self.online, samples + [rival for _, rival in contests], self._rng)
         losses, errors = self._losses(judged, samples, memory.table["next_value"][slots])

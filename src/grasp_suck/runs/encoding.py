@@ -1,6 +1,7 @@
 """Attempts as rows of JSON, and heightmaps as lossless bytes."""
 
 import json
+import math
 import zlib
 from dataclasses import asdict
 
@@ -25,13 +26,11 @@ def pack_heightmap(heightmap: Heightmap) -> bytes:
 
 def unpack_heightmap(workspace_json: str, packed: bytes) -> Heightmap:
     workspace = Workspace.model_validate_json(workspace_json)
-    rows, columns = workspace.shape
-    content = zlib.decompressobj().decompress(packed, BYTES_PER_CELL * rows * columns + 1)
-    cells = (
-        np.frombuffer(content, np.uint8).reshape(BYTES_PER_CELL, rows, columns).transpose(1, 2, 0)
-    )
-    counts = cells[..., 3:5].copy().view("<i2")[..., 0]
-    return Heightmap.from_counts(cells[..., :3].copy(), counts, cells[..., 5] > 0, workspace)
+    shape = (BYTES_PER_CELL, *workspace.shape)
+    content = zlib.decompressobj().decompress(packed, math.prod(shape) + 1)
+    *color, low, high, objects = np.frombuffer(content, np.uint8).reshape(shape)
+    counts = np.dstack([low, high]).view("<i2")[..., 0]
+    return Heightmap.from_counts(np.dstack(color), counts, objects > 0, workspace)
 
 
 def dump_action(action: Action) -> str:

@@ -3,7 +3,9 @@
 import itertools
 import json
 import shutil
+import zlib
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 
 from grasp_suck.actions import REWARDS, Attempt, Situation
 from grasp_suck.errors import InputError, StorageError
+from grasp_suck.perception.heightmap import Heightmap
 from grasp_suck.runs.folder import Run
 
 FORMAT_VERSION = 1
@@ -52,13 +55,21 @@ def _fill(file: h5py.File, run: Run, count: int, indices: Iterable[int]) -> None
             raise InputError(f"the workspace changes at attempt {number}; a file holds only one")
         for (group, name), dataset in planes.items():
             if situation := attempt.before if group == "state" else attempt.after:
-                dataset[index] = getattr(situation.heightmap, name)
+                corner = (index, *[0] * (dataset.ndim - 1))
+                chunk = _chunk(situation.heightmap, name, dataset.dtype)
+                dataset.id.write_direct_chunk(corner, chunk)
         record = _record(attempt) | {"sensed_outcome": str(sensed.get(number, attempt.outcome))}
         for name, value in record.items():
             columns.setdefault(name, []).append(value)
     for name, values in columns.items():
         is_text = isinstance(values[0], str)
         file.create_dataset(name, data=values, dtype=h5py.string_dtype() if is_text else None)
+
+
+@lru_cache(maxsize=2 * len(PLANES))
+def _chunk(heightmap: Heightmap, plane: str, kind: np.dtype) -> bytes:
+    """A next state is the following state, and is compressed once."""
+    return zlib.compress(getattr(heightmap, plane).astype(kind).tobytes(), 1)
 
 
 def _require_room(path: Path) -> None:

@@ -6,9 +6,7 @@ A kernel takes (first, step, pixels, kept, features, motion, *its own arguments)
 """
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +15,7 @@ import cv2
 import numpy as np
 
 from grasp_suck.arrays import Array
+from grasp_suck.learning.cores import on_all_cores
 from grasp_suck.learning.geometry.scene import Scene
 
 MOTION = 8
@@ -60,9 +59,7 @@ class Sweeper:
         return self._grown[key]
 
     def each(self, survey: Callable[[str], Options], heads: list[str]) -> list[Options]:
-        """The kernels let go of Python's lock, so the heads can share the cores."""
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            return list(pool.map(survey, heads))
+        return on_all_cores(survey, heads)
 
     def sweep(
         self,
