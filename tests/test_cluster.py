@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import ROOT, cli_json, wait_until
+from support import ROOT, cli, cli_json, free_port, wait_until
 
 from grasp_suck.runs.folder import Run
 
@@ -30,6 +30,12 @@ def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_p
         result["scored"][key] == alone[key]
         for key in ("attempts", "success_rate", "cleared", "per_tool")
     )
+
+
+def test_an_address_where_no_cluster_runs_is_refused():
+    for address in (f"127.0.0.1:{free_port()}", "127.0.0.1"):
+        done = cli("evaluate", "--policy", "random", "--address", address)
+        assert done.returncode == 1 and done.stderr.count("\n") == 1 and address in done.stderr
 
 
 def inside_the_namespace(folder):

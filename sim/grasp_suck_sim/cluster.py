@@ -4,9 +4,11 @@ import contextlib
 import copy
 import logging
 import os
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -83,13 +85,17 @@ class Cluster:
             "object_store_memory": 300_000_000,
         }
         try:
+            if address and address != "auto":  # Ray itself would keep trying for many minutes.
+                where = urlsplit(address if "://" in address else f"//{address}")
+                socket.create_connection((where.hostname, where.port or 0), 5).close()
             ray.init(
                 **({"address": address} if address else local),
                 log_to_driver=False,
                 logging_level=logging.ERROR,
             )
-        except ConnectionError as error:
-            raise InputError(f"no Ray cluster answers at {address}") from error
+        except (OSError, ValueError) as error:
+            task = f"join a Ray cluster at {address} (HOST:PORT)" if address else "start Ray"
+            raise InputError(f"cannot {task}: {error}") from error
         if (cores := ray.cluster_resources().get("CPU", 0)) < workers:
             ray.shutdown()
             raise InputError(f"the cluster has {cores:g} CPUs, too few for {workers} workers")
