@@ -15,7 +15,7 @@ import rosgraph
 import rospy
 from launching import GRASP_SUCK, launched, node, wait_for
 from PIL import Image
-from timing import over, per_transition, references, tenfold, timed
+from timing import in_turns, over, per_transition, references, tenfold, timed
 
 from grasp_suck import srv
 from grasp_suck.actions import Situation
@@ -83,14 +83,11 @@ def update(path: Path) -> float:
 
 
 def frames(folder: Path) -> None:
-    heightmaps, predictions = [], []
+    captures, predictions = [], []
     for size in ((1280, 720), (4048, 2277)):
         simulation = Simulation(CONFIG.changed({"sim": {"image": size}}))
         simulation.refill(0)
-        frame = simulation.capture()
-        heightmaps.append(
-            timed(lambda frame=frame: make_heightmap(frame, CONFIG.workspace), 20, warm=True)
-        )
+        captures.append(frame := simulation.capture())
         Image.fromarray(frame.color).save(folder / "c.png", compress_level=1)
         np.save(folder / "d.npy", frame.depth)
         np.savetxt(folder / "k.txt", frame.intrinsics.matrix)
@@ -98,6 +95,7 @@ def frames(folder: Path) -> None:
         (folder / "c.yaml").write_text("camera: {intrinsics: k.txt, pose: p.txt}")
         files = ["--color", folder / "c.png", "--depth", folder / "d.npy"]
         predictions.append(command("predict", *files, "--config", folder / "c.yaml", repeats=3))
+    heightmaps = in_turns(lambda frame: make_heightmap(frame, CONFIG.workspace), captures, 41)
     show("1280x720 frame to heightmap, Python", *heightmaps)
     show("`predict` on it, command line", *predictions)
 
@@ -152,15 +150,13 @@ def stored_runs(folder: Path) -> float:
             summarize(run, run.rows(), CONFIG.times)
 
     long, short = (runs[10_000], runs[100_000]), (runs[100], runs[1000])
-    show("Resume 10,000 attempts, Python", *(timed(lambda p=p: resume(p), 3) for p in long))
+    show("Resume 10,000 attempts, Python", *in_turns(resume, long, 5))
     show("Resume, command line", *(command("train", "--run", p, "--attempts", 1) for p in long))
-    show("Report on 10,000 attempts, Python", *(timed(lambda p=p: report(p), 3) for p in long))
+    show("Report on 10,000 attempts, Python", *in_turns(report, long, 5))
     show("Report, command line", *(command("report", p) for p in long))
     show("Report with `--html`", *(command("report", p, "--html", folder / "r.html") for p in long))
-    show(
-        "Export 100 attempts, Python",
-        *(timed(lambda p=p: export(Run(p), folder / "e.h5"), 3) for p in short),
-    )
+    exports = in_turns(lambda path: export(Run(path), folder / f"{path.name}.h5"), short, 5)
+    show("Export 100 attempts, Python", *exports)
     show("Export, command line", *(command("export", p, folder / "e.h5") for p in short))
     starts = []
     for path in long:

@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,12 @@ def timed(work: Callable[[], Any], repeats: int = 1, warm: bool = False) -> floa
         work()
         seconds.append(time.perf_counter() - began)
     return statistics.median(seconds[warm:])
+
+
+def in_turns(work: Callable[[Any], Any], sizes: Sequence[Any], rounds: int) -> list[float]:
+    """The median for each size. They take turns, so that a slow spell of the machine hits all."""
+    seconds = [[timed(partial(work, size)) for size in sizes] for _ in range(rounds)]
+    return np.median(seconds, 0).tolist()
 
 
 def over(situations: list[Any], decide: Callable[[Any], Any]) -> float:

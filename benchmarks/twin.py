@@ -58,7 +58,8 @@ def main() -> None:
         wait_for(lambda: len(placed) > arguments.attempts, 10 * arguments.attempts + 60)
 
     flags = ["--run", folder / "sim", "--attempts", str(arguments.attempts), "--json"]
-    simulation = json.loads(subprocess.check_output([*GRASP_SUCK, "train", *flags]))
+    trained = subprocess.run([*GRASP_SUCK, "train", *flags], capture_output=True, check=True)
+    simulation = json.loads(trained.stdout)
     picks = list(counts.elements())
     right = Counter(tool for tool, sensed, true in picks if sensed == true)
     tried = Counter(tool for tool, _, _ in picks)

@@ -19,9 +19,7 @@ quick = settings(max_examples=25, derandomize=True, deadline=None, database=None
 def test_pixel_to_point_and_back(distortion):
     lens = Intrinsics(300, 310, 160, 120, distortion)
     points = np.c_[pixel_rays(lens, (240, 320)), np.ones(240 * 320)] * 0.7
-    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), lens.matrix, np.array(distortion))[
-        0
-    ]
+    pixels, _ = cv2.projectPoints(points, *np.zeros((2, 3)), lens.matrix, np.array(distortion))
     assert pixels.reshape(240, 320, 2)[37, 251] == pytest.approx((251, 37), abs=0.01)
 
 
@@ -61,6 +59,17 @@ def test_a_heightmap_is_stored_without_loss(thickness, half):
     again = unpack_heightmap(SPACE.model_dump_json(), pack_heightmap(heightmap))
     for name in ("color", "height", "objects"):
         np.testing.assert_array_equal(getattr(again, name), getattr(heightmap, name))
+
+
+@pytest.mark.parametrize("zoom", [2, 7])
+def test_a_finer_camera_gives_the_same_colours(zoom):
+    frame = overhead_frame()
+    frame.color[..., 0], frame.color[..., 1] = np.indices(frame.depth.shape) // 2
+    color, depth = (each.repeat(zoom, 0).repeat(zoom, 1) for each in (frame.color, frame.depth))
+    color[::2, ::2, 2] = 0  # A weave, which a single pixel would show at random.
+    lens = Intrinsics(300 * zoom, 300 * zoom, 160 * zoom - 0.5, 120 * zoom - 0.5)
+    coarse, fine = (project(f, SPACE)[0] for f in (frame, Frame(color, depth, lens, OVERHEAD)))
+    assert np.quantile(abs(fine - coarse * (1, 1, 0.75)), 0.98) < 3
 
 
 def test_a_frame_and_its_cloud_agree():

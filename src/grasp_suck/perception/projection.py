@@ -43,24 +43,28 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
     if isinstance(capture, Frame):
         rays = pixel_rays(capture.intrinsics, capture.depth.shape)
         _drop(_frozen(rays), _frozen(capture.depth.reshape(-1)), True, *grid)
-        colors = _smoothed(capture, workspace).reshape(-1, 3)
     else:
         _drop(_frozen(capture.points[:, :2]), _frozen(capture.points[:, 2]), False, *grid)
-        colors = capture.colors
     height[source < 0] = np.nan
     if (seen := float(np.mean(height <= top))) < MIN_SEEN:
         raise InputError(_why_unseen(capture, workspace, seen))
-    return np.where(source[..., None] < 0, np.uint8(0), colors[source]), height
+    return np.where(source[..., None] < 0, np.uint8(0), _colors(capture, workspace, source)), height
 
 
-def _smoothed(frame: Frame, workspace: Workspace) -> Array:
-    """A fine camera's colour, blurred to the cells' scale. One pixel in twelve would alias."""
+def _colors(capture: Capture, workspace: Workspace, source: Array) -> Array:
+    """Of the `source` points. A fine camera's would alias, so they are blurred to a cell's size."""
+    if not isinstance(capture, Frame):
+        return capture.colors[source]
     centre = np.array([*workspace.centre, workspace.z[0]])
-    distance = float(np.linalg.norm(centre - frame.T_base_camera[:3, 3]))
-    pixels_per_cell = workspace.resolution * frame.intrinsics.fx / max(distance, 0.1)
-    if pixels_per_cell < 2:
-        return frame.color
-    return cv2.GaussianBlur(frame.color, (0, 0), min(0.3 * pixels_per_cell, 5))
+    distance = float(np.linalg.norm(centre - capture.T_base_camera[:3, 3]))
+    pixels_per_cell = workspace.resolution * capture.intrinsics.fx / max(distance, 0.1)
+    image, shrink = capture.color, int(np.clip(pixels_per_cell // 3, 1, min(capture.depth.shape)))
+    if shrink > 1:  # A wide blur of a large image would cost more than all the rest.
+        image = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    if pixels_per_cell >= 2:
+        image = cv2.GaussianBlur(image, (0, 0), min(0.3 * pixels_per_cell / shrink, 2))
+    cells = np.floor_divide(np.divmod(source, capture.depth.shape[1]), shrink)
+    return image.reshape(-1, 3)[np.ravel_multi_index(tuple(cells), image.shape[:2], mode="clip")]
 
 
 def _frozen(values: Array) -> Array:
