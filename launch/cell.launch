@@ -33,7 +33,10 @@
   <param name="grasp_suck/count" value="$(arg count)"/>
   <param name="grasp_suck/adapt" type="str" value="$(arg adapt)"/>
 
-  <node if="$(eval arg('predictor') == '')" pkg="grasp_suck" type="predictor" name="predictor" respawn="true" output="screen"/>
+  <node if="$(eval arg('predictor') == '')" pkg="grasp_suck" type="predictor" name="predictor" respawn="true" output="screen">
+    <!-- glibc would give the threads a heap each, and over a shift each would grow to the largest decision. -->
+    <env name="MALLOC_ARENA_MAX" value="1"/>
+  </node>
   <node pkg="grasp_suck" type="agent_server_node" name="agent_server_node" required="true" output="screen"/>
   <node pkg="grasp_suck" type="executor" name="executor" required="true" output="screen"/>
 

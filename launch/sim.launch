@@ -9,6 +9,7 @@
 
   <include file="$(find grasp_suck)/launch/cell.launch" pass_all_args="true"/>
   <node pkg="grasp_suck" type="simulator" name="simulator" required="true" output="screen">
+    <env name="MALLOC_ARENA_MAX" value="1"/>
     <param name="objects" type="str" value="$(arg objects)"/>
     <param name="gui" value="$(arg gui)"/>
     <param name="real_time" value="$(arg rviz)"/>

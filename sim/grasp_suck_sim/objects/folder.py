@@ -38,6 +38,7 @@ class ObjectFolder:
         self._paths = [path for path in files if path.suffix.lower() == ".urdf"] or _meshes(files)
         if not self._paths:
             raise InputError(f"{folder} holds no URDF and no mesh ({' '.join(MESH_SUFFIXES)})")
+        self._load = lru_cache(maxsize=256)(load_object)
         self._materials = dict.fromkeys(self._paths, Material.SEALED)
         listing = folder / "materials.yaml"
         for name, material in (read_mapping(listing) if listing.exists() else {}).items():
@@ -50,7 +51,7 @@ class ObjectFolder:
 
     def draw(self, rng: Generator) -> Item:
         path = self._paths[rng.integers(len(self._paths))]
-        return load_object(path, self._materials[path])
+        return self._load(path, self._materials[path])
 
 
 def _meshes(files: list[Path]) -> list[Path]:
@@ -60,7 +61,6 @@ def _meshes(files: list[Path]) -> list[Path]:
     return [p for p in meshes if p.parent not in scanned or p.stem in ("textured", "visual")]
 
 
-@lru_cache(maxsize=256)
 def load_object(path: Path, material: Material) -> Item:
     try:
         is_urdf = path.suffix.lower() == ".urdf"
