@@ -69,6 +69,13 @@ def test_what_is_not_imported(module, absent):
     )
 
 
+@pytest.mark.parametrize("module", ["grasp_suck.ros.predictor", "grasp_suck.api"])
+def test_pytorch_is_imported_after_its_caches_are_capped(module):
+    hook = "lambda event, what: event == 'import' and what[0] == 'torch' and print(*os.environ)"
+    code = f"import os, sys; os.environ.clear(); sys.addaudithook({hook}); import {module}"
+    assert b"LRU_CACHE_CAPACITY" in subprocess.check_output([sys.executable, "-c", code])
+
+
 def test_help_and_bad_flags():
     assert "evaluate" in cli("--help").stdout and "--bins" in cli("evaluate", "--help").stdout
     done = cli("evaluate", "--bins", "0")

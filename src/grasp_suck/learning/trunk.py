@@ -4,8 +4,6 @@ timm has the same layers, but importing it takes longer than all the rest of a c
 only used to fetch the ImageNet weights.
 """
 
-import os
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,10 +11,6 @@ from torch.nn import functional
 IMAGENET = "densenet121.tv_in1k"
 STEM, GROWTH, BOTTLENECK, LAYERS = 64, 32, 128, 6
 CHANNELS = STEM + LAYERS * GROWTH
-# Nearly every decision has an image size of its own, and PyTorch's two caches of convolution plans
-# would go on growing for thousands of attempts. Both read these at the first convolution.
-os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 
 
 class Norm(nn.BatchNorm2d):

@@ -7,7 +7,6 @@ import threading
 from typing import Any
 
 import rospy
-import torch
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -32,6 +31,8 @@ HEAD_START = 0.04  # For the arm to get its command before the learner takes a c
 
 
 def main() -> None:
+    import torch  # After grasp_suck.learning, which sets the size of its caches.
+
     # The learner and the decisions each get half of the cores.
     torch.set_num_threads(max(1, len(os.sched_getaffinity(0)) // 2))
     try:
