@@ -181,8 +181,8 @@ class SimArm:
 
     def _show(self, joints: Array | None) -> None:
         self.shown_joints = self.shown_joints if joints is None else joints
-        angles = self.shown_joints[:, None].tolist()
-        self._world.bullet.resetJointStatesMultiDof(self.body, range(len(angles)), angles)
+        for index, angle in enumerate(self.shown_joints):
+            self._world.bullet.resetJointState(self.body, index, angle)
 
 
 def _profile(distance: float, speed: float) -> Array:
