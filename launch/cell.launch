@@ -11,6 +11,8 @@
   <arg name="tool_file" default="" doc="Where the mounted tool is remembered"/>
   <arg name="predictor" default="" doc="Use this running predictor, as in a fleet"/>
   <arg name="simulated" default="false"/>
+  <arg name="source" default="robot" doc="Where attempts run, as they are stored: robot, twin or a simulator's name"/>
+  <arg name="cell" default="" doc="In simulation, a cell of the benchmark, which config changes further"/>
   <arg name="trials" default="0" doc="Run this many trials in place of open-ended picking"/>
   <arg name="label" default="known" doc="Of the trials: known, novel, hybrid or any other text"/>
   <arg name="count" default="0" doc="Objects in a trial or a simulated bin; by default sim.count"/>
@@ -28,6 +30,8 @@
   <param name="grasp_suck/tool_file" type="str" value="$(arg tool_file)"/>
   <param name="grasp_suck/predictor" type="str" value="$(arg predictor)"/>
   <param name="grasp_suck/simulated" type="bool" value="$(arg simulated)"/>
+  <param name="grasp_suck/source" type="str" value="$(arg source)"/>
+  <param name="grasp_suck/cell" type="str" value="$(arg cell)"/>
   <param name="grasp_suck/trials" value="$(arg trials)"/>
   <param name="grasp_suck/label" type="str" value="$(arg label)"/>
   <param name="grasp_suck/count" value="$(arg count)"/>

@@ -6,6 +6,7 @@
   <arg name="rviz" default="false" doc="RViz, in real time"/>
   <arg name="paused" default="false" doc="Wait for executor/start"/>
   <arg name="simulated" value="true"/>
+  <arg name="source" value="pybullet"/>
 
   <include file="$(find grasp_suck)/launch/cell.launch" pass_all_args="true"/>
   <node pkg="grasp_suck" type="simulator" name="simulator" required="true" output="screen">

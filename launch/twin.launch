@@ -7,6 +7,7 @@
   <arg name="dialect" default="with_id" doc="Of the emulated controller: with_id or without_id"/>
   <arg name="swap_ports" default="false" doc="Plug each Arduino into the other's port"/>
   <arg name="port" default="15000"/>
+  <arg name="source" value="twin"/>
   <arg name="address" value="127.0.0.1"/>
   <arg name="vacuum_port" value="$(arg run)/twin/ttyvacuum"/>
   <arg name="lamp_port" value="$(arg run)/twin/ttylight"/>

@@ -7,3 +7,4 @@ float64 resolution
 uint8[] color       # Red, green and blue of each cell.
 int16[] height      # Tenths of a millimetre above the floor; -32768 where nothing was seen.
 uint8[] objects     # 1 where an object stands.
+uint8[] free        # The space that was seen to be free, packed as docs/runs.md says. May be empty.

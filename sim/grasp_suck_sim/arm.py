@@ -5,6 +5,8 @@ flange on a spring. Travel through free space with nothing in the tool is skippe
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +55,11 @@ class SimArm:
         return self._joints.copy(), self._flange.copy()
 
     def move_linear(self, flange: Pose, speed: float) -> None:
+        self.follow(partial(kinematics.interpolate, self._flange, flange), speed)
+
+    def follow(self, path: Callable[[Array], Array], speed: float) -> None:
+        """One move along any path: `path` gives the flange's poses, (n, 4, 4), at n shares."""
+        flange = path(np.ones(1))[0]
         joints = kinematics.inverse(flange, self._joints)
         if joints is None:
             raise DeviceFault("arm: the target is out of reach")

@@ -20,6 +20,7 @@ from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.world import World
 
+SOURCE = "pybullet"
 log = logging.getLogger(__name__)
 
 
@@ -87,4 +88,4 @@ class Simulation:
         """The cell, with its devices called directly."""
         tool = MountedTool(self.config, initial=self.arm.tool.name if self.arm.tool else "none")
         motions = Manipulator(self.config, self.arm, self.arm, self.arm, tool)
-        return Cell(self.config, motions, self.arm, self.arm, self)
+        return Cell(self.config, motions, self.arm, self.arm, self, source=SOURCE)

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from grasp_suck.arrays import Array, Pose
 from grasp_suck.config import Cup, Gripper
 from grasp_suck_sim.bullet import pybullet
-from grasp_suck_sim.objects.item import Material, Surface
+from grasp_suck_sim.objects.item import FRICTION, Material, Surface
 from grasp_suck_sim.seal import find_seal, holding_force
 from grasp_suck_sim.tool_shapes import LEFT, RIGHT, SHAFT, tool_surfaces, tool_urdf
-from grasp_suck_sim.world import OBJECT_FRICTION, World, as_pose
+from grasp_suck_sim.world import World, as_pose
 
 SPRING_FORCE = 7.0
 STOP_FORCE = 50.0  # Sideways, or with the spring used up.
@@ -34,7 +34,7 @@ class ToolBody:
             self.body, -1, -1, -1, pybullet.JOINT_FIXED, zero, zero, zero
         )
         self._bullet.changeDynamics(self.body, -1, linearDamping=0, angularDamping=0)
-        self._bullet.changeDynamics(self.body, SHAFT, lateralFriction=0.8 / OBJECT_FRICTION)
+        self._bullet.changeDynamics(self.body, SHAFT, lateralFriction=0.8 / FRICTION)
         self._drive(SHAFT, 0.3, SPRING_FORCE)
         self._surfaces = tool_surfaces(self.tool)
         self.jump(flange)
@@ -193,7 +193,7 @@ class GripperBody(ToolBody):
         self._force = self.tool.force * world.config.sim.force_scale.get(name, 1.0)
         for finger in (LEFT, RIGHT):
             # With hard, unanchored pads, solver error works a light object out of a firm grip.
-            friction = self.tool.friction / OBJECT_FRICTION
+            friction = self.tool.friction / FRICTION
             self._bullet.changeDynamics(
                 self.body,
                 finger,

@@ -24,7 +24,6 @@ TIME_STEP = 1 / 240
 WALL = 0.012
 WALL_GAP = 0.004  # The workspace stops this short of the walls.
 HULL_MARGIN = 0.001  # Bullet grows every convex hull by this much.
-OBJECT_FRICTION = 0.7  # Bullet multiplies the two bodies' values.
 BIN_FRICTION = 0.6
 MIN_INERTIA = 5e-6  # With less, the solver spins a die out of the fingers.
 PLACE_BIN = 0.5
@@ -137,7 +136,7 @@ class World:
         )
         self.bullet.changeDynamics(
             body, -1, mass=mass, localInertiaDiagonal=inertia.tolist(),
-            lateralFriction=OBJECT_FRICTION, linearDamping=0.1,
+            lateralFriction=self.items[index].friction, linearDamping=0.1,
             angularDamping=0.9,  # Stands in for rolling resistance.
         )  # fmt: skip
         self.bodies[index] = body

@@ -5,6 +5,9 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+from grasp_suck.arrays import Pose
+from grasp_suck.config import Config
+from grasp_suck.perception.frame import Capture
 from grasp_suck.perception.heightmap import Heightmap
 
 Vector = tuple[float, float, float]
@@ -116,6 +119,11 @@ class Attempt:
     seconds: dict[str, float] = field(default_factory=dict)  # Wall time by phase.
     stamp: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    source: str = ""  # Where it ran: 'robot', 'twin', or the simulator's name.
+    config: Config | None = None  # Of the cell that made it.
+    # The tool's tip where the approach ended, as the arm reported it. None if it never got there.
+    pose: Pose | None = field(default=None, compare=False)
+    capture: Capture | None = field(default=None, compare=False)  # The frame behind `before`.
 
     @property
     def terminal(self) -> bool:

@@ -101,6 +101,9 @@ class Slot(Section):
 class ToolBase(Section):
     length: PositiveFloat  # Flange to tip.
     shaft_radius: Small
+    housing_radius: Small = 0.05  # Of the flange, and of what the tool has beside it.
+    housing_height: Annotated[float, Field(ge=0, le=1)] = 0  # From the flange towards the tip.
+    spring: Annotated[float, Field(ge=0, le=0.1)] = 0.05  # How far it gives along its axis.
     slot: Slot | None = None
 
 
@@ -157,6 +160,12 @@ class Times(Section):
     tool_change: NonNegativeFloat = 6
 
 
+class Perception(Section):
+    smallest_item: Small = 0.02  # A bin is empty if a cube of this side could not hide in it.
+    tallest_item: Annotated[float, Field(gt=0, le=2)] = 0.4  # Bounds what gives no depth.
+    max_bin_shift: Annotated[float, Field(ge=0, le=0.05)] = 0.02  # It is followed this far.
+
+
 class Policy(Section):
     angles: Annotated[int, Field(ge=8, le=64)] = 16  # Of the gripper, over half a turn.
     min_probability: Fraction = 0.2  # Below this no pick is worth trying,
@@ -189,6 +198,8 @@ class Camera(Section):
     pose: File | None = None
     background: File | None = None
     depth_scale: PositiveFloat = 0.001  # Metres per count of a 16-bit image.
+    cloud_scale: PositiveFloat = 1  # Metres per unit of a cloud file.
+    min_range: Annotated[float, Field(ge=0, le=2)] = 0.28  # It gives no depth nearer than this.
     color_topic: str = "camera/color/image_raw"
     depth_topic: str = "camera/aligned_depth_to_color/image_raw"
     info_topic: str = "camera/color/camera_info"
@@ -221,6 +232,7 @@ class Limits(Section):
     episode_attempts: PositiveInt = 40
     failure_streak: PositiveInt = 15  # Failed picks in a row that pause the cell.
     min_free_disk_mb: NonNegativeFloat = 500
+    settle_seconds: PositiveFloat = 5  # A scene that moves for longer is a fault.
 
 
 class Sim(Section):
@@ -232,6 +244,8 @@ class Sim(Section):
     depth_noise: NonNegativeFloat = 0.001  # At 0.55 m.
     edge_holes: Fraction = 0.5
     calibration_error: NonNegativeFloat = 0.001
+    hard_to_see: NonNegativeInt = 0  # Objects in each bin that are dark, shiny or clear.
+    tall_share: Fraction = 0  # Of the bins, in which one object is 0.2 to 0.35 m tall.
     force_scale: dict[str, NonNegativeFloat] = {}  # Wear that the policy is not told about.
 
 
@@ -239,6 +253,7 @@ class Config(Section):
     workspace: Workspace = Workspace()
     tools: dict[ToolName, Annotated[Tool, Field(discriminator="kind")]] = STANDARD_TOOLS
     times: Times = Times()
+    perception: Perception = Perception()
     policy: Policy = Policy()
     learning: Learning = Learning()
     camera: Camera = Camera()

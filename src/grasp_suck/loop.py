@@ -90,6 +90,7 @@ def _work(
             observer.on_action(situation, action)
 
         outcome, detail, after, fault = Outcome.UNKNOWN, "", None, None
+        capture = cell.seen
         try:
             started = time.perf_counter()
             outcome, detail = cell.execute(action)
@@ -100,7 +101,19 @@ def _work(
             sensed = f" (after {outcome}: {detail})" if "move" in seconds else ""
             outcome, detail, fault = Outcome.UNKNOWN, f"{error}{sensed}", error
 
-        attempt = Attempt(situation, action, outcome, after, episode, detail, seconds)
+        attempt = Attempt(
+            situation,
+            action,
+            outcome,
+            after,
+            episode,
+            detail,
+            seconds,
+            source=cell.source,
+            config=cell.config,
+            pose=cell.reached,
+            capture=capture,
+        )
         agent.remember(attempt)
         for observer in observers:
             observer.on_attempt(attempt)

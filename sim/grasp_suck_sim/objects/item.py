@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull
 
 from grasp_suck.arrays import Array
 
+FRICTION = 0.7  # Bullet multiplies the two bodies' values.
 TEXTURE_SIZE = 128
 TEXTURE_SPAN = 0.2  # Metres that one generated texture covers.
 
@@ -16,6 +17,15 @@ class Material(enum.StrEnum):
     SEALED = "sealed"
     LEAKY = "leaky"
     POROUS = "porous"
+
+
+class Finish(enum.StrEnum):
+    """How a surface looks to a depth camera."""
+
+    MATT = "matt"
+    DARK = "dark"
+    SHINY = "shiny"
+    CLEAR = "clear"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +57,8 @@ class Item:
     mass: float
     parts: list[Array]
     surface: Surface
+    finish: Finish = Finish.MATT
+    friction: float = FRICTION
 
 
 def plain(color: Array | tuple[float, ...]) -> Array:

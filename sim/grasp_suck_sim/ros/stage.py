@@ -58,6 +58,10 @@ class Stage:
         with self._working():
             self.simulation.arm.move_linear(flange, speed)
 
+    def follow(self, path: Callable[[Array], Array], speed: float) -> None:
+        with self._working():
+            self.simulation.arm.follow(path, speed)
+
     def move_joints(self, joints: Array, speed: float) -> None:
         with self._working():
             self.simulation.arm.move_joints(joints, speed)

@@ -1,7 +1,7 @@
 """The devices together: look into the bin, and carry one action through to its outcome."""
 
 from grasp_suck.actions import Action, Outcome, Primitive
-from grasp_suck.arrays import Array
+from grasp_suck.arrays import Array, Pose
 from grasp_suck.cell.devices import Camera, Fingers, Vacuum
 from grasp_suck.cell.inspection import HELD_SHARE, held_share, inspection_poses
 from grasp_suck.cell.motions import Motions
@@ -22,7 +22,10 @@ class Cell:
         fingers: Fingers,
         camera: Camera,
         dry_run: bool = False,
+        source: str = "",
     ) -> None:
+        self.source = source
+        self.reached: Pose | None = None  # By the tip, in the latest action.
         self.config, self.motions, self.camera = config, motions, camera
         self._vacuum, self._fingers, self._dry_run = vacuum, fingers, dry_run
         self._background: Array | None = None
@@ -51,8 +54,9 @@ class Cell:
 
     def execute(self, action: Action) -> tuple[Outcome, str]:
         """The outcome and the readings behind it. After a `DeviceFault` nothing more is sent."""
+        self.reached = None
         try:
-            self.motions.take_action(action, self._dry_run)
+            self.reached = self.motions.take_action(action, self._dry_run)
         except Refused as refusal:
             return Outcome.INVALID, str(refusal)
         try:

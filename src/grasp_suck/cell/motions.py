@@ -30,8 +30,8 @@ class Motions(Protocol):
     def check(self, action: Action) -> None:
         """Raises `Refused` if any part of the action is unsafe. Nothing moves."""
 
-    def take_action(self, action: Action, dry_run: bool) -> None:
-        """Changes tool if need be, acts, and lifts to the travel height."""
+    def take_action(self, action: Action, dry_run: bool) -> Pose:
+        """Changes tool if need be, acts, and lifts. Returns the tip's pose after the approach."""
 
     def go_inspect(self, tip: Pose) -> None: ...
 
@@ -66,7 +66,7 @@ class Manipulator:
         moves = [*approach, *leave, *self._to_place(leave[-1].goal, tool.length)]
         check_moves(moves, *state, [tool], self._config)
 
-    def take_action(self, action: Action, dry_run: bool) -> None:
+    def take_action(self, action: Action, dry_run: bool) -> Pose:
         if not self.at_home():
             self.go_home()
         self.check(action)
@@ -80,16 +80,18 @@ class Manipulator:
             hover = approach[-1].goal.copy()
             hover[2, 3] = min(hover[2, 3] + HOVER, approach[0].goal[2, 3])
             self._run([approach[0], Move(hover, self._config.motion.approach_speed), approach[0]])
-            return
+            return hover @ kinematics.make_pose(np.eye(3), (0, 0, self._length))
         has_fingers = isinstance(self._config.tools[action.tool], Gripper)
         if action.primitive is Primitive.PUSH and has_fingers:
             self._fingers.grip(True)  # They are open between attempts.
         self._send(approach)
+        reached = self._arm.state()[1] @ kinematics.make_pose(np.eye(3), (0, 0, self._length))
         if action.primitive is Primitive.SUCK:
             self._vacuum.switch(True)
         elif action.primitive is Primitive.GRASP:
             self._fingers.grip(True)
         self._send(leave)
+        return reached
 
     def go_inspect(self, tip: Pose) -> None:
         space = self._config.workspace

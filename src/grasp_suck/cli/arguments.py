@@ -30,6 +30,7 @@ COUNT = at_least(1)
 CORNERS = ("X0", "X1", "Y0", "Y1", "Z0", "Z1")
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "--config": value("F", "YAML configuration; the flags take precedence"),
+    "--cell": value("NAME", "a cell of the benchmark, which --config changes further", str),
     "--json": {"action": "store_true", "help": "print one JSON object"},
     "--model": value("M", "a model file, a run folder or 'scratch' (default: shipped)", str),
     "--tools": value("T", "use only these tools", str, nargs="+"),
@@ -67,7 +68,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "bag": value("BAG", "any bag of camera frames"),
 }
 CAMERA = "--camera-pose --workspace --depth-scale --background"
-SIMULATION = "--model --objects --tools --seed --workers --address --config --json"
+SIMULATION = "--cell --model --objects --tools --seed --workers --address --config --json"
 # By "module.function" of this package: what the command does, and its arguments.
 COMMANDS = {
     "simulate.train": (

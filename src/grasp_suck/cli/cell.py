@@ -33,7 +33,7 @@ def replay(arguments: Namespace) -> None:
     for time, capture in read_captures(arguments.bag, config, arguments.period):
         action = picker.pick(capture)
         assert picker.situation is not None
-        result, line = describe(action, picker.situation.heightmap.is_empty)
+        result, line = describe(action, picker.situation.heightmap)
         results.append({"time": time, **result})
         lines.append(f"{time - results[0]['time']:8.2f} s  {line}")
     if not results:

@@ -7,6 +7,7 @@ from typing import Any
 
 from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.config_files import load_config
+from grasp_suck.core.cells import cell_file
 from grasp_suck.errors import InputError
 
 HEADROOM = 0.05
@@ -14,11 +15,14 @@ HEADROOM = 0.05
 
 def configuration(arguments: Namespace, base: Config | None = None) -> Config:
     flags = {name: value for name, value in vars(arguments).items() if value is not None}
-    config = load_config(arguments.config, base or simulation_defaults())
+    config = base or simulation_defaults()
+    if "cell" in flags:
+        config = load_config(cell_file(flags["cell"]), config)
+    config = load_config(arguments.config, config)
     renamed = {
         "intrinsics": "intrinsics",
         "camera_pose": "pose",
-        "depth_scale": "depth_scale",
+        "depth_scale": "cloud_scale" if "cloud" in flags else "depth_scale",
         "background": "background",
     }
     changes: dict[str, Any] = {

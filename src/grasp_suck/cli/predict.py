@@ -9,6 +9,7 @@ from grasp_suck.errors import InputError
 from grasp_suck.files import write_atomic
 from grasp_suck.perception.clouds import load_cloud
 from grasp_suck.perception.frame import Capture
+from grasp_suck.perception.heightmap import Heightmap
 from grasp_suck.perception.loading import load_frame, load_pose
 from grasp_suck.perception.projection import project
 
@@ -39,13 +40,14 @@ def predict(arguments: Namespace) -> None:
     if arguments.image:
         write_atomic(arguments.image, encode(picker.picture(), "PNG"))
     assert picker.situation is not None
-    show(*describe(action, picker.situation.heightmap.is_empty), arguments)
+    show(*describe(action, picker.situation.heightmap), arguments)
 
 
-def describe(action: Action | None, empty: bool) -> tuple[dict[str, Any], str]:
-    result = {key: getattr(action, key, None) for key in KEYS} | {"empty": empty}
+def describe(action: Action | None, heightmap: Heightmap) -> tuple[dict[str, Any], str]:
+    result = {key: getattr(action, key, None) for key in KEYS} | {"empty": heightmap.is_empty}
     if action is None:
-        return result, "the bin is empty" if empty else "objects remain, but none is worth trying"
+        reason = heightmap.why_no_action
+        return result | {"reason": reason}, reason
     where = ", ".join(f"{value:.3f}" for value in action.position)
     detail = f"yaw {action.yaw:.2f} rad, probability {action.probability:.2f}"
     if action.head == PUSH:

@@ -7,6 +7,7 @@ import numpy as np
 
 from grasp_suck.arrays import Array
 from grasp_suck.config import Workspace
+from grasp_suck.perception.free_space import FreeSpace, Mark
 
 STEP = np.float32(1e-4)  # Heights are whole multiples of this, so 16 bits store them exactly.
 UNKNOWN = -32768
@@ -23,13 +24,19 @@ class Heightmap:
     height: Array  # float32 metres above the workspace's floor; NaN where nothing was seen.
     objects: Array  # bool: seen, and standing above the empty bin.
     workspace: Workspace
+    free: FreeSpace | None = None  # None in what version 1 stored.
 
     @classmethod
     def from_counts(
-        cls, color: Array, counts: Array, objects: Array, workspace: Workspace
+        cls,
+        color: Array,
+        counts: Array,
+        objects: Array,
+        workspace: Workspace,
+        free: FreeSpace | None = None,
     ) -> "Heightmap":
         height = np.where(counts == UNKNOWN, np.float32("nan"), counts * STEP)
-        return cls(color, height, objects, workspace)
+        return cls(color, height, objects, workspace, free)
 
     @property
     def counts(self) -> Array:
@@ -37,7 +44,29 @@ class Heightmap:
 
     @property
     def is_empty(self) -> bool:
-        return not self.objects.any()
+        """Seen to be empty: no objects, and nowhere for one to hide."""
+        return not (self.objects.any() or self.why_not_empty)
+
+    @property
+    def why_no_action(self) -> str:
+        """For the operator, when the policy has found none."""
+        remain = "objects remain, but none is worth trying" if self.objects.any() else ""
+        return "; ".join(filter(None, (remain, self.why_not_empty))) or "the bin is empty"
+
+    @property
+    def why_not_empty(self) -> str:
+        """What may be in the bin beside its objects, and where."""
+        causes = {
+            Mark.INTRUDER: "something reaches in over the rim",
+            Mark.TALL: "an item stands above the workspace's top",
+            Mark.UNSEEN: "the camera cannot see a part of the bin where an item could lie",
+        }
+        for mark, cause in causes.items() if self.free else ():
+            if self.free and len(cells := np.argwhere(self.free.marked(mark))):
+                ends = cells.min(0), cells.max(0)
+                (x0, y0, _), (x1, y1, _) = (self.point(row, column, 0) for row, column in ends)
+                return f"{cause}, within x = {x0:.3f} to {x1:.3f} and y = {y0:.3f} to {y1:.3f} m"
+        return ""
 
     def point(self, row: float, column: float, height: float) -> tuple[float, float, float]:
         """The point over a pixel's centre."""

@@ -7,6 +7,7 @@ from numba import njit
 from grasp_suck.arrays import Array
 from grasp_suck.config import Workspace
 from grasp_suck.errors import InputError
+from grasp_suck.perception.diagnosis import why_unseen
 from grasp_suck.perception.foreground import find_objects
 from grasp_suck.perception.frame import Capture, Frame, pixel_rays
 from grasp_suck.perception.heightmap import Heightmap, to_counts
@@ -47,7 +48,7 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
         _drop(_frozen(capture.points[:, :2]), _frozen(capture.points[:, 2]), False, *grid)
     height[source < 0] = np.nan
     if (seen := float(np.mean(height <= top))) < MIN_SEEN:
-        raise InputError(_why_unseen(capture, workspace, seen))
+        raise InputError(why_unseen(capture, workspace, seen))
     return np.where(source[..., None] < 0, np.uint8(0), _colors(capture, workspace, source)), height
 
 
@@ -93,22 +94,3 @@ def _drop(
             if height[r, c] < up <= top:
                 height[r, c] = up
                 source[r, c] = index
-
-
-def _why_unseen(capture: Capture, workspace: Workspace, seen: float) -> str:
-    ranges = np.linalg.norm(capture.cloud().points, axis=1)
-    ranges = ranges[np.isfinite(ranges) & (ranges > 0)]
-    if not len(ranges):
-        return "the depth has no readings at all"
-    measured = float(np.median(ranges))
-    centre = np.array([*workspace.centre, workspace.z[0]])
-    expected = float(np.linalg.norm(centre - capture.T_base_camera[:3, 3]))
-    advice = (
-        "check the workspace and the camera pose"
-        if 1 / 3 < measured / max(expected, 1e-6) < 3
-        else "check the depth unit (depth scale), then the workspace and the camera pose"
-    )
-    return (
-        f"the camera sees {seen:.0%} of the workspace, which is {expected:.3g} m away, "
-        f"while the median reading is {measured:.3g} m: {advice}"
-    )

@@ -42,7 +42,9 @@ def main() -> None:
     offer(
         "agent_take_action",
         srv.TakeAction,
-        lambda r: motions.take_action(messages.to_action(r.action), r.dry_run),
+        lambda r: {
+            "tip": messages.from_pose(motions.take_action(messages.to_action(r.action), r.dry_run))
+        },
     )
     offer("check_if_collide", srv.TakeAction, lambda r: motions.check(messages.to_action(r.action)))
     offer("go_inspect", srv.GoTo, lambda r: motions.go_inspect(messages.to_pose(r.tip)))
@@ -84,8 +86,8 @@ class RosMotions:
     def check(self, action: Action) -> None:
         self._check(messages.from_action(action), False)
 
-    def take_action(self, action: Action, dry_run: bool) -> None:
-        self._take(messages.from_action(action), dry_run)
+    def take_action(self, action: Action, dry_run: bool) -> Pose:
+        return messages.to_pose(self._take(messages.from_action(action), dry_run).tip)
 
     def go_inspect(self, tip: Pose) -> None:
         self._inspect(messages.from_pose(tip))

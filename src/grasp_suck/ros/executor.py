@@ -57,7 +57,9 @@ class Executor(Observer):
         camera = RosCamera(config.camera)
         self._agent = RemoteAgent(setting("predictor") or "predictor", lambda: camera.arrival)
         motions, valve = RosMotions(config), RosValve()
-        self._cell = Cell(config, motions, valve, valve, camera, setting("dry_run", False))
+        self._cell = Cell(
+            config, motions, valve, valve, camera, setting("dry_run", False), setting("source")
+        )
         self._attempts = rospy.Publisher(ATTEMPTS, msg.Attempt, queue_size=20)
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)
         self._observers = [self, Recorder(self._path / "bags", self._cell)]

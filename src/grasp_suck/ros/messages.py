@@ -16,6 +16,7 @@ from grasp_suck.arrays import Pose
 from grasp_suck.cell.kinematics import make_pose
 from grasp_suck.config import Workspace
 from grasp_suck.errors import InputError
+from grasp_suck.perception.free_space import FreeSpace
 from grasp_suck.perception.heightmap import Heightmap
 
 NUMBERS = ("position", "target", "yaw", "axis", "stroke", "probability", "value")  # Of an action.
@@ -64,6 +65,7 @@ def from_situation(situation: Situation) -> Any:
         color=heightmap.color.tobytes(),
         height=heightmap.counts.ravel().tolist(),
         objects=heightmap.objects.tobytes(),
+        free=heightmap.free.pack() if heightmap.free else b"",
     )
     setbacks = [msg.Setback(**asdict(setback)) for setback in situation.setbacks]
     return msg.Situation(cells, situation.mounted or "", setbacks, situation.pushes)
@@ -79,6 +81,7 @@ def to_situation(message: Any) -> Situation:
             np.array(cells.height, np.int16).reshape(shape),
             np.frombuffer(cells.objects, np.uint8).reshape(shape) > 0,
             workspace,
+            FreeSpace.unpack(free, workspace) if (free := getattr(cells, "free", b"")) else None,
         )
     except ValidationError as error:
         raise InputError(

@@ -10,6 +10,7 @@ import rospy
 
 from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.config_files import load_config, load_robot_config
+from grasp_suck.core.cells import cell_file
 from grasp_suck.errors import InputError
 
 NAMESPACE = "grasp_suck"
@@ -53,7 +54,8 @@ def run_path() -> Path:
 def node_config() -> Config:
     path = path_setting("config")
     if setting("simulated", False):
-        config = load_config(path, simulation_defaults())
+        cell = cell_file(name) if (name := setting("cell")) else None
+        config = load_config(path, load_config(cell, simulation_defaults()))
     else:
         config = load_robot_config(path)
         link: dict[str, Any] = {"address": setting("address"), "port": setting("port", 0)}
