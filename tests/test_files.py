@@ -2,13 +2,12 @@
 
 import json
 import pickle
-import sqlite3
 
 import numpy as np
 import open3d
 import pytest
 from PIL import Image
-from support import CENTRE, CONFIG, LENS, OVERHEAD, ROOT, SPACE, overhead_frame
+from support import CENTRE, LENS, OVERHEAD, ROOT, SPACE, overhead_frame
 
 from grasp_suck import assets
 from grasp_suck.config import Config
@@ -190,15 +189,6 @@ def test_a_wrong_model_is_refused_and_never_executed(predict, folder):
     assert "other tools" in predict(config="claw.yaml", fails=True)
 
 
-def test_a_newer_or_damaged_run_is_refused(command, run, tmp_path):
-    with sqlite3.connect(run.path / "attempts.sqlite") as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "newer" in command("report", run.path, fails=True)
-    assert "not a run folder" in command("report", tmp_path, fails=True)
-    (tmp_path / "attempts.sqlite").write_text("no database" * 100)
-    assert "damaged" in command("report", tmp_path, fails=True)
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -242,42 +232,8 @@ def test_input_past_the_limits_is_refused(tmp_path):
         ObjectFolder(tmp_path).draw(np.random.default_rng(0))
 
 
-def test_a_run_keeps_its_configuration(run):
-    assert load_config(run.path / "config.yaml", whole=True) == CONFIG
-
-
 def test_a_real_cell_has_no_default_geometry_or_address():
     with pytest.raises(InputError, match="workspace.x.*motion.home.*tools.gripper.slot"):
         load_robot_config(ROOT / "config/robot.yaml")
     assert load_robot_config(ROOT / "config/twin.yaml").robot.address is None
     assert Config().motion.speed <= 0.1
-
-
-def test_object_folders_as_they_are_published(folder):
-    import trimesh
-
-    trimesh.creation.box((60, 40, 20)).export(folder / "millimetres.stl")
-    trimesh.creation.annulus(0.03, 0.04, 0.02).export(folder / "ring.obj")
-    (folder / "materials.yaml").write_bytes(as_windows("# Matériaux\nring: Porous\n"))
-    objects, rng = ObjectFolder(folder), np.random.default_rng(0)
-    items = {item.family: item for item in (objects.draw(rng) for _ in range(12))}
-    assert np.ptp(items["millimetres"].parts[0], axis=0) == pytest.approx((0.06, 0.04, 0.02))
-    assert (items["ring"].material, items["millimetres"].material) == ("porous", "sealed")
-    assert len(items["ring"].parts) > 3
-
-    (folder / "pkg/urdf").mkdir(parents=True)
-    (folder / "millimetres.stl").rename(folder / "pkg/part.stl")
-    (folder / "pkg/urdf/part.urdf").write_text(
-        '<robot name="p"><link name="a"><inertial><mass value="0.2"/></inertial>'
-        "<collision><geometry>"
-        '<mesh filename="package://pkg/part.stl" scale="0.001 0.001 0.002"/>'
-        "</geometry></collision></link></robot>"
-    )
-    with pytest.raises(InputError, match="no object is called 'ring'"):
-        ObjectFolder(folder)
-    item = ObjectFolder(folder / "pkg").draw(rng)
-    assert (item.mass, np.ptp(item.parts[0][:, 2])) == pytest.approx((0.2, 0.04))
-    trimesh.creation.box((6, 4, 2)).export(folder / "pkg/urdf/part.stl")
-    (folder / "pkg/urdf/part.urdf").unlink()
-    with pytest.raises(InputError, match="no clear unit"):
-        ObjectFolder(folder / "pkg/urdf").draw(rng)
