@@ -11,3 +11,4 @@ float64 probability
 float64 value
 bool explored
 bool demonstrated
+string weights      # The fingerprint of those that chose it. Empty if a person did.

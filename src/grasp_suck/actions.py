@@ -54,6 +54,7 @@ class Action:
     value: float = 0.0  # Q.
     explored: bool = False
     demonstrated: bool = False
+    weights: str = field(default="", compare=False)  # Their fingerprint, or a baseline's name.
 
     @property
     def head(self) -> str:

@@ -1,6 +1,6 @@
 """Between the library's values and ROS messages."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def from_action(action: Action) -> Any:
 
 
 def to_action(message: Any) -> Action:
-    values: Any = {field.name: getattr(message, field.name) for field in fields(Action)}
+    values: Any = {name: getattr(message, name) for name in message.__slots__}
     if message.primitive not in list(Primitive):
         raise InputError(
             f"the primitive must be one of {', '.join(Primitive)}, not '{message.primitive}'"

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from grasp_suck.actions import Action, Setback, Situation
 from grasp_suck.config import Workspace
+from grasp_suck.perception.free_space import FreeSpace
 from grasp_suck.perception.heightmap import Heightmap
 
 _ACTION = TypeAdapter(Action)
@@ -24,21 +25,23 @@ def pack_heightmap(heightmap: Heightmap) -> bytes:
     return zlib.compress(planes.tobytes(), 1)
 
 
-def unpack_heightmap(workspace_json: str, packed: bytes) -> Heightmap:
+def unpack_heightmap(workspace_json: str, packed: bytes, free: bytes | None) -> Heightmap:
     workspace = Workspace.model_validate_json(workspace_json)
     shape = (BYTES_PER_CELL, *workspace.shape)
     content = zlib.decompressobj().decompress(packed, math.prod(shape) + 1)
     *color, low, high, objects = np.frombuffer(content, np.uint8).reshape(shape)
     counts = np.dstack([low, high]).view("<i2")[..., 0]
-    return Heightmap.from_counts(np.dstack(color), counts, objects > 0, workspace)
+    space = FreeSpace.unpack(free, workspace) if free else None
+    return Heightmap.from_counts(np.dstack(color), counts, objects > 0, workspace, space)
 
 
 def dump_action(action: Action) -> str:
-    return json.dumps(asdict(action))
+    """Without the weights, which have a column of their own."""
+    return json.dumps({key: value for key, value in asdict(action).items() if key != "weights"})
 
 
-def load_action(text: str) -> Action:
-    return _ACTION.validate_python(json.loads(text))
+def load_action(text: str, weights: str) -> Action:
+    return _ACTION.validate_python(json.loads(text) | {"weights": weights})
 
 
 def dump_context(situation: Situation) -> str:

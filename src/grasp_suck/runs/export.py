@@ -51,7 +51,7 @@ def _fill(file: h5py.File, run: Run, count: int, indices: Iterable[int]) -> None
     for index in indices:
         _require_room(Path(file.filename))
         attempt = run.attempt(number := index + 1)
-        if attempt.before.heightmap.workspace != workspace:
+        if attempt.before.heightmap.workspace.shape != workspace.shape:
             raise InputError(f"the workspace changes at attempt {number}; a file holds only one")
         for (group, name), dataset in planes.items():
             if situation := attempt.before if group == "state" else attempt.after:

@@ -11,12 +11,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from grasp_suck.actions import PUSH, Attempt, Outcome, Primitive, Situation
-from grasp_suck.errors import DamagedAttempt, InputError, StorageError
-from grasp_suck.perception.heightmap import Heightmap
-from grasp_suck.runs import encoding
+import numpy as np
 
-FORMAT_VERSION = 1
+from grasp_suck.actions import PUSH, Attempt, Outcome, Primitive, Situation
+from grasp_suck.config import Config
+from grasp_suck.errors import DamagedAttempt, InputError, StorageError
+from grasp_suck.perception.frame import Capture
+from grasp_suck.perception.heightmap import Heightmap
+from grasp_suck.runs import encoding, frames, schema
+
 DATABASE = "attempts.sqlite"
 CONFIG = "config.yaml"
 
@@ -36,6 +39,7 @@ class Row(NamedTuple):
     demonstrated: bool
     has_next: bool
     seconds: str  # JSON.
+    source: str  # Empty in format 1.
 
 
 def checkpoints(run: Path) -> list[Path]:
@@ -52,15 +56,18 @@ class Run:
         self.path = path
         self._lock = threading.RLock()
         self._heightmap = lru_cache(maxsize=4)(self._read_heightmap)
+        self._config = lru_cache(maxsize=16)(self._read_config)
         with self._guard():
             self._db = sqlite3.connect(
                 self._address(), uri=True, timeout=30, check_same_thread=False
             )
             self.version = int(self._db.execute("PRAGMA user_version").fetchone()[0])
-        if self.version > FORMAT_VERSION:
+        if self.version > schema.FORMAT_VERSION:
             raise InputError(f"{path} is from a newer grasp_suck (format {self.version}); upgrade")
         if self.version < 1:
             raise InputError(f"{path / DATABASE} is empty, or is not a grasp_suck run")
+        with self._guard():
+            self._prepare()
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +96,7 @@ class Run:
             "SELECT number, id, episode, stamp, tool,"
             f" iif(primitive = '{Primitive.PUSH}', '{PUSH}', tool),"
             " coalesce(corrected, outcome), coalesce(probability, 0), changed_tool, demonstrated,"
-            " after_map IS NOT NULL, seconds FROM attempts ORDER BY number"
+            " after_map IS NOT NULL, seconds, coalesce(source, '') FROM attempts ORDER BY number"
         )
         return [Row._make((*row[:6], outcomes[row[6]], *row[7:])) for row in found]
 
@@ -99,35 +106,66 @@ class Run:
         return {number: Outcome(outcome) for number, outcome in found}
 
     def attempt(self, number: int) -> Attempt:
-        if not 1 <= number <= self.count():
-            raise InputError(f"{self.path} has no attempt {number}")
+        """Without its camera frame, which `capture` reads."""
+        row = self._stored(number)
         try:
-            action, outcome, episode, detail, seconds, stamp, id_, *states = self._query(
-                "SELECT action, coalesce(corrected, outcome), episode, detail, seconds, stamp, id,"
-                " before_map, before_context, after_map, after_context"
-                " FROM attempts WHERE number = ?", number,
-            )[0]  # fmt: skip
             return Attempt(
-                self._situation(*states[:2]), encoding.load_action(action), Outcome(outcome),
-                self._situation(*states[2:]) if states[2] else None,
-                episode, detail, json.loads(seconds), stamp, id_,
-            )  # fmt: skip
+                before=self._situation(row["before_map"], row["before_context"]),
+                action=encoding.load_action(row["action"], row["weights"] or ""),
+                outcome=Outcome(row["corrected"] or row["outcome"]),
+                after=row["after_map"] and self._situation(row["after_map"], row["after_context"]),
+                episode=row["episode"],
+                detail=row["detail"],
+                seconds=json.loads(row["seconds"]),
+                stamp=row["stamp"],
+                id=row["id"],
+                source=row["source"] or "",
+                config=row["config"] and self._config(row["config"]),
+                pose=row["pose"] and np.reshape(json.loads(row["pose"]), (4, 4)),
+            )
         except (ValueError, LookupError, zlib.error) as error:
             raise DamagedAttempt(self.path, number) from error
+
+    def capture(self, number: int) -> Capture | None:
+        """The camera frame that an attempt was chosen from, if it was kept."""
+        return frames.load_frame(self.path, self._stored(number)["id"])
+
+    def _stored(self, number: int) -> dict[str, Any]:
+        if not 1 <= number <= self.count():
+            raise InputError(f"{self.path} has no attempt {number}")
+        with self._guard():
+            found = self._db.execute("SELECT * FROM attempts WHERE number = ?", (number,))
+            if not (values := found.fetchall()):
+                raise DamagedAttempt(self.path, number)
+            return dict(zip((column[0] for column in found.description), values[0], strict=True))
 
     def _situation(self, heightmap: int, context: str) -> Situation:
         return encoding.load_situation(self._heightmap(heightmap), context)
 
     def _address(self) -> str:
+        """Such that reading leaves every file as it was, and no new one behind."""
         database = (self.path / DATABASE).absolute()
-        # On a read-only disk SQLite cannot make its index of the log, and nobody can be writing.
-        frozen = not os.access(self.path, os.W_OK) and not Path(f"{database}-wal").exists()
-        return f"{database.as_uri()}?{'immutable=1' if frozen else 'mode=rw'}"
+        if Path(f"{database}-wal").exists():
+            mode = "mode=ro"  # It does not fold the log that a crash left into the database.
+        elif os.access(self.path, os.W_OK) and os.access(database, os.W_OK):
+            mode = "mode=rw"  # Unlike 'ro', it removes the empty log that it has to make.
+        else:
+            mode = "immutable=1"  # SQLite cannot make a log here, so nobody can be writing.
+        return f"{database.as_uri()}?{mode}"
+
+    def _prepare(self) -> None:
+        if self.version == 1:
+            schema.disguise(self._db)
+        self._db.execute("PRAGMA query_only = ON")
 
     def _read_heightmap(self, id_: int) -> Heightmap:
         return encoding.unpack_heightmap(
-            *self._query("SELECT workspace, cells FROM heightmaps WHERE id = ?", id_)[0]
+            *self._query("SELECT workspace, cells, free FROM heightmaps WHERE id = ?", id_)[0]
         )
+
+    def _read_config(self, id_: int) -> Config:
+        ((settings,),) = self._query("SELECT settings FROM configs WHERE id = ?", id_)
+        return Config.model_validate_json(settings)
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self._guard():

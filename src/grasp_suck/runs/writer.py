@@ -1,40 +1,22 @@
 """Writes a run folder, so that a crash at any moment leaves it whole."""
 
-import contextlib
 import fcntl
 import hashlib
 import json
 import math
 import shutil
-import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grasp_suck.actions import PUSH, Attempt, Outcome, Situation
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError
 from grasp_suck.files import dump_mapping, write_atomic
-from grasp_suck.runs import encoding
+from grasp_suck.runs import encoding, frames, schema
 from grasp_suck.runs.board import Board
-from grasp_suck.runs.folder import CONFIG, DATABASE, FORMAT_VERSION, Run, checkpoints
+from grasp_suck.runs.folder import CONFIG, DATABASE, Run, checkpoints
 
 KEPT_CHECKPOINTS = 3
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE attempts (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, episode TEXT NOT NULL, stamp REAL NOT NULL,
-    tool TEXT NOT NULL, primitive TEXT NOT NULL, outcome TEXT NOT NULL, corrected TEXT,
-    probability REAL, changed_tool INTEGER NOT NULL, demonstrated INTEGER NOT NULL,
-    before_map INTEGER NOT NULL, after_map INTEGER, seconds TEXT NOT NULL, detail TEXT NOT NULL,
-    action TEXT NOT NULL, before_context TEXT NOT NULL, after_context TEXT
-);
-CREATE TABLE heightmaps (
-    id INTEGER PRIMARY KEY,
-    digest BLOB NOT NULL UNIQUE, workspace TEXT NOT NULL, cells BLOB NOT NULL
-);
-CREATE TABLE updates (number INTEGER PRIMARY KEY, attempts INTEGER NOT NULL, loss REAL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 
 class RunWriter(Run):
@@ -51,12 +33,8 @@ class RunWriter(Run):
                 f"{path} is being written by another process; use another run folder"
             ) from error
         if not (path / DATABASE).exists():
-            with contextlib.closing(sqlite3.connect(":memory:")) as blank:
-                blank.executescript(SCHEMA)
-                write_atomic(path / DATABASE, blank.serialize())
+            schema.create(path / DATABASE)
         super().__init__(path)
-        with self._guard():
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         for partial in (path / "checkpoints").glob("*.partial"):
             partial.unlink()
         # A run keeps its settings until new ones have led to an attempt: they may yet be refused.
@@ -64,10 +42,12 @@ class RunWriter(Run):
         if self.is_blank:
             self._save_config()
         self._board = Board(path)
-        self._pending_updates: list[tuple[int, int, float | None]] = []
+        self._pending_updates: list[tuple[int, int, float | None, str]] = []
+        self._frame_writer = ThreadPoolExecutor(1)
 
     def close(self) -> None:
         try:
+            self._frame_writer.shutdown()
             with self._guard(), self._db:
                 self._write_updates()
         finally:
@@ -103,9 +83,14 @@ class RunWriter(Run):
                 "action": encoding.dump_action(action),
                 "before_context": encoding.dump_context(before),
                 "after_context": after and encoding.dump_context(after),
+                "source": attempt.source,
+                "config": attempt.config and self._store_config(attempt.config),
+                "weights": action.weights,
+                "pose": None if attempt.pose is None else json.dumps(attempt.pose.tolist()),
             }
             sql = f"INSERT INTO attempts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             number = int(self._db.execute(sql, row).lastrowid or 0)
+        self._frame_writer.submit(frames.save_frame, self.path, attempt)
         self._board.log_attempt(number, attempt)
         return number
 
@@ -121,11 +106,13 @@ class RunWriter(Run):
                 "UPDATE attempts SET corrected = ? WHERE number = ?", (str(outcome), number)
             )
 
-    def log_update(self, number: int, attempts: int, loss: float) -> None:
+    def log_update(self, number: int, attempts: int, loss: float, weights: str = "") -> None:
         """Written with the next attempt, to spare the disk a sync."""
         self._board.log_loss(number, loss)
         with self._lock:
-            self._pending_updates.append((number, attempts, loss if math.isfinite(loss) else None))
+            self._pending_updates.append(
+                (number, attempts, loss if math.isfinite(loss) else None, weights)
+            )
 
     def checkpoint_path(self, attempts: int, updates: int) -> Path:
         return self.path / "checkpoints" / f"{attempts:09}-{updates:09}.safetensors"
@@ -134,6 +121,15 @@ class RunWriter(Run):
         for path in checkpoints(self.path)[:-KEPT_CHECKPOINTS]:
             path.unlink()
 
+    def _address(self) -> str:
+        return f"{(self.path / DATABASE).absolute().as_uri()}?mode=rw"
+
+    def _prepare(self) -> None:
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        if self.version == 1:
+            schema.migrate(self._db)
+            self.version = schema.FORMAT_VERSION
+
     def _save_config(self) -> None:
         if self._unsaved:
             write_atomic(self.path / CONFIG, dump_mapping(self._unsaved.model_dump(mode="json")))
@@ -141,7 +137,7 @@ class RunWriter(Run):
 
     def _write_updates(self) -> None:
         self._db.executemany(
-            "INSERT OR REPLACE INTO updates VALUES (?, ?, ?)", self._pending_updates
+            "INSERT OR REPLACE INTO updates VALUES (?, ?, ?, ?)", self._pending_updates
         )
         self._pending_updates.clear()
 
@@ -149,8 +145,17 @@ class RunWriter(Run):
         """One attempt's next state is the following attempt's state, and is stored once."""
         workspace = situation.heightmap.workspace.model_dump_json()
         cells = encoding.pack_heightmap(situation.heightmap)
-        digest = hashlib.blake2b(workspace.encode() + cells, digest_size=16).digest()
+        free = situation.heightmap.free.pack() if situation.heightmap.free else None
+        digest = hashlib.blake2b(
+            workspace.encode() + cells + (free or b""), digest_size=16
+        ).digest()
         self._db.execute(
-            "INSERT OR IGNORE INTO heightmaps VALUES (NULL, ?, ?, ?)", (digest, workspace, cells)
+            "INSERT OR IGNORE INTO heightmaps VALUES (NULL, ?, ?, ?, ?)",
+            (digest, workspace, cells, free),
         )
         return int(self._query("SELECT id FROM heightmaps WHERE digest = ?", digest)[0][0])
+
+    def _store_config(self, config: Config) -> int:
+        settings = config.model_dump_json()
+        self._db.execute("INSERT OR IGNORE INTO configs VALUES (NULL, ?)", (settings,))
+        return int(self._query("SELECT id FROM configs WHERE settings = ?", settings)[0][0])
