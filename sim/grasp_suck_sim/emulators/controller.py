@@ -1,16 +1,19 @@
 """An open_abb server on loopback, with the quirks of the RAPID original."""
 
 import contextlib
+import itertools
 import socket
 import threading
 import time
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from grasp_suck.arrays import Array
-from grasp_suck.cell.devices import Arm
+from grasp_suck.arrays import Array, Pose
 from grasp_suck.errors import DeviceFault
+from grasp_suck_sim.emulators.mechanism import Mechanism
 
 COUNTS = {
     0: (0,),
@@ -27,6 +30,24 @@ COUNTS = {
 }
 ACCEPT_PAUSE = 0.5
 FAULTS = ("silent", "refuse", "disconnect", "late", "split")
+LISTEN_GAP = 0.2  # After a client has gone, connections are refused for this long.
+# How `NumToStr` pads is not certain, so readings take each of these forms in turn.
+NUMBER_FORMATS: tuple[Callable[[float, int], str], ...] = (
+    lambda value, places: f"{value:.{places}f}",  # 12.50, 90.00, -0.00
+    lambda value, places: f"{value:.{places}f}".removesuffix("." + "0" * places),  # 12.50, 90, -0
+    lambda value, places: f"{round(value, places):g}",  # 12.5, 90, -0
+    lambda value, places: np.format_float_scientific(round(value, places), trim="-").upper(),
+)
+
+
+class Arm(Protocol):
+    """What the controller drives. A `DeviceFault` from a move halts the controller."""
+
+    def follow(self, path: Callable[[Array], Array], speed: float) -> None: ...
+
+    def move_joints(self, joints: Array, speed: float) -> None: ...
+
+    def state(self) -> tuple[Array, Pose]: ...
 
 
 class Controller:
@@ -34,9 +55,14 @@ class Controller:
 
     def __init__(self, arm: Arm, port: int = 0, with_id: bool = True) -> None:
         self._arm, self._with_id = arm, with_id
-        self._listener = socket.create_server(("127.0.0.1", port))
-        self._listener.settimeout(None)
-        self.port = self._listener.getsockname()[1]
+        self._reservation = socket.socket()  # It keeps the port ours while nothing listens.
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", port))
+        self.port = self._reservation.getsockname()[1]
+        self._listener = socket.create_server(("127.0.0.1", self.port))
+        self._closed = threading.Event()
+        self.mechanism = Mechanism()
+        self._formats = itertools.cycle(NUMBER_FORMATS)
         self.fault = ""
         self.moves: list[float] = []  # When each motion request arrived.
         self.fine, self.speed = False, 100.0
@@ -54,12 +80,16 @@ class Controller:
         self._running.set()
 
     def close(self) -> None:
-        self._listener.shutdown(socket.SHUT_RDWR)
+        self._closed.set()
+        with contextlib.suppress(OSError):  # It is closed already, in the gap.
+            self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        self._reservation.close()
 
     def _listen(self) -> None:
-        while True:
+        while not self._closed.is_set():
             try:
+                self._listener.settimeout(None)
                 client, _ = self._listener.accept()
             except OSError:
                 return
@@ -73,6 +103,10 @@ class Controller:
                     client, request[:80].decode("latin-1")
                 ):
                     pass
+            self._listener.close()
+            if not self._closed.wait(LISTEN_GAP):
+                self._listener = socket.create_server(("127.0.0.1", self.port))
+        self._listener.close()
 
     def _handle(self, client: socket.socket, text: str) -> bool:
         """One read is one request. False drops the client."""
@@ -103,11 +137,9 @@ class Controller:
         if self._code == 3:
             pose = np.linalg.inv(self.work_object) @ self._arm.state()[1] @ self.tool
             x, y, z, w = Rotation.from_matrix(pose[:3, :3]).as_quat()
-            return " ".join(
-                [f"{mm:.2f}" for mm in 1000 * pose[:3, 3]] + [f"{q:.3f}" for q in (w, x, y, z)]
-            )
+            return self._numbers([*1000 * pose[:3, 3], w, x, y, z], [2] * 3 + [3] * 4)
         if self._code == 4:
-            return " ".join(f"{angle:.2f}" for angle in np.degrees(self._arm.state()[0]))
+            return self._numbers([*np.degrees(self._arm.state()[0])], [2] * 6)
         if self._code == 6:
             self.tool = _matrix(values)
         elif self._code == 7:
@@ -117,6 +149,9 @@ class Controller:
         elif self._code == 9:
             self.fine = values[0] == 1
         return "00000*emulated*IRB 1660ID" if self._code == 98 else ""
+
+    def _numbers(self, values: list[float], places: list[int]) -> str:
+        return " ".join(map(next(self._formats), values, places))
 
     def _move(self, client: socket.socket, values: list[float]) -> bool:
         self.moves.append(time.time())
@@ -132,9 +167,9 @@ class Controller:
             if fault == "silent":
                 raise DeviceFault("emergency stop")
             if self._code == 1:
-                self._arm.move_linear(
-                    self.work_object @ _matrix(values) @ np.linalg.inv(self.tool), self.speed / 1000
-                )
+                target = self.work_object @ _matrix(values)
+                path = self.mechanism.linear_move(self._arm.state()[0], target, self.tool)
+                self._arm.follow(path, self.speed / 1000)
             else:
                 self._arm.move_joints(np.radians(values), self.speed / 1000)
         except DeviceFault:

@@ -29,10 +29,9 @@ def arm_main() -> None:
     config = node_config()
     if not config.robot.address:
         raise InputError("the controller's address has no default: set robot.address, or address:=")
+    robot, timeout = config.robot, config.motion.timeout
     serve_arm(
-        AbbArm(
-            config.robot.address, config.robot.port, config.robot.dialect, config.motion.timeout
-        ),
+        AbbArm(config.robot.address, robot.port, robot.dialect, timeout, config.tools.values()),
         config,
     )
     rospy.spin()
