@@ -4,6 +4,8 @@ Lengths are in metres, times in seconds and angles in degrees. The frame is the 
 """
 
 import difflib
+import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -38,7 +40,10 @@ def _sorted(span: tuple[float, float]) -> tuple[float, float]:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ".")).absolute() / path.expanduser()
+    folder = Path((info.context or {}).get("folder", ".")).absolute()
+    if not os.path.lexists(folder / path):
+        path = Path(str(path).replace("\\", "/"))  # As typed on Windows.
+    return folder / path.expanduser()
 
 
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
@@ -84,7 +89,10 @@ class Workspace(Box):
     def _check_size(self) -> Self:
         width, length, height = (high - low for low, high in (self.x, self.y, self.z))
         if width * length > MAX_CELLS * self.resolution**2 or height > 2:
-            raise ValueError(f"larger than the limit of {MAX_CELLS} cells and 2 m; use metres")
+            raise ValueError(
+                f"larger than the limit of {MAX_CELLS} cells and 2 m; if it is in millimetres, "
+                "use metres"
+            )
         if min(width, length) < 16 * self.resolution - 1e-9:
             raise ValueError("narrower than 16 cells")
         return self
@@ -322,6 +330,12 @@ def _explain(error: ValidationError, values: dict[str, Any]) -> str:
         return f"unknown key '{key}'" + (f"; did you mean '{close[0]}'?" if close else "")
     message = problem["msg"].removeprefix("Value error, ")
     value = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.80})"
+    if problem["type"] in ("too_long", "invalid_key") or re.fullmatch(
+        r"-?\d+,\d+", str(problem["input"])
+    ):
+        value += "; write numbers with a decimal point and no comma"
+    elif problem["type"] == "float_parsing":
+        value += "; write a bare number, in metres, seconds, degrees or pascals"
     return f"{key}: {message}{value}" if key else message
 
 
