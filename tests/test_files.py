@@ -132,7 +132,7 @@ def test_wrong_input_names_its_cause(predict, folder):
     np.savetxt(folder / "mirrored.txt", OVERHEAD @ np.diag([-1, 1, 1, 1]))
     np.savetxt(folder / "transposed.txt", OVERHEAD.T)
     np.savetxt(folder / "other_size.txt", LENS.matrix * [[3], [3], [1]])
-    (folder / "decimal_commas.txt").write_text("300,0 0,0 159,5\n0,0 300,0 119,5\n0,0 0,0 1,0\n")
+    (folder / "short.txt").write_text("300 0 159.5\n0 300 119.5\n0 1\n")
     (folder / "vast.pcd").write_text("VERSION .7\nPOINTS 900000000\nDATA binary\n")
     for files, cause in (
         ({"color": "large.png"}, "colour is 640x480 and depth is 320x240"),
@@ -149,7 +149,7 @@ def test_wrong_input_names_its_cause(predict, folder):
         ({"camera_pose": "mirrored.txt"}, "not rigid"),
         ({"camera_pose": "transposed.txt"}, "transposed"),
         ({"intrinsics": "other_size.txt"}, "another image size"),
-        ({"intrinsics": "decimal_commas.txt"}, "decimals with a point"),
+        ({"intrinsics": "short.txt"}, "8 numbers, not 3x3"),
         ({"cloud": "vast.pcd", "color": None, "depth": None}, "limit"),
     ):
         assert cause in predict(fails=True, **files), files

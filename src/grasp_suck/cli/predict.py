@@ -7,10 +7,12 @@ from grasp_suck.actions import PUSH, Action
 from grasp_suck.cli.common import check_output, configuration, show
 from grasp_suck.errors import InputError
 from grasp_suck.files import write_atomic
+from grasp_suck.perception.camera_files.poses import load_pose
 from grasp_suck.perception.clouds import load_cloud
+from grasp_suck.perception.diagnosis import check_consistent
 from grasp_suck.perception.frame import Capture
 from grasp_suck.perception.heightmap import Heightmap
-from grasp_suck.perception.loading import load_frame, load_pose
+from grasp_suck.perception.loading import load_frame
 from grasp_suck.perception.projection import project
 
 KEYS = ("tool", "primitive", "position", "yaw", "probability", "target", "axis", "stroke", "value")
@@ -25,12 +27,16 @@ def predict(arguments: Namespace) -> None:
     if arguments.cloud and not (arguments.color or arguments.depth):
         if not config.camera.pose:
             raise InputError("a cloud needs --camera-pose, or camera.pose in --config")
-        capture = load_cloud(arguments.cloud, load_pose(config.camera.pose))
+        pose = load_pose(config.camera.pose, config.camera.base_frame)
+        if arguments.depth_scale:  # It is also the unit of a background that is a depth image.
+            config = config.changed({"camera": {"depth_scale": arguments.depth_scale}})
+        capture = load_cloud(arguments.cloud, pose, config.camera.cloud_scale)
     elif arguments.color and arguments.depth and not arguments.cloud:
         capture = load_frame(arguments.color, arguments.depth, config)
     else:
         raise InputError("give either --color and --depth, or --cloud")
     project(capture, config.workspace)  # A wrong frame is refused before PyTorch's slow import.
+    check_consistent(capture, config.workspace)
 
     from grasp_suck.api import Picker
     from grasp_suck.pictures import encode

@@ -1,18 +1,18 @@
-"""Reads saved frames and calibrations."""
+"""Reads saved frames and backgrounds."""
 
 import io
-import re
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from grasp_suck.arrays import Array, Pose
+from grasp_suck.arrays import Array
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_mapping, read_text
-from grasp_suck.perception.clouds import CLOUD_SUFFIXES, load_cloud
-from grasp_suck.perception.frame import MAX_PIXELS, Capture, Cloud, Frame, Intrinsics, check_rigid
+from grasp_suck.perception.camera_files.intrinsics import load_intrinsics
+from grasp_suck.perception.camera_files.poses import load_pose
+from grasp_suck.perception.clouds import CLOUD_SUFFIXES, in_metres, load_cloud
+from grasp_suck.perception.frame import MAX_PIXELS, Capture, Cloud, Frame
 from grasp_suck.perception.projection import project
 
 
@@ -20,11 +20,12 @@ def load_frame(color: Path, depth: Path, config: Config) -> Frame:
     camera = config.camera
     if not (camera.intrinsics and camera.pose):
         raise InputError("a frame needs --intrinsics and --camera-pose, or both in --config")
+    image = load_color(color)
     return Frame(
-        load_color(color),
+        image,
         load_depth(depth, camera.depth_scale),
-        load_intrinsics(camera.intrinsics),
-        load_pose(camera.pose),
+        load_intrinsics(camera.intrinsics, (image.shape[1], image.shape[0])),
+        load_pose(camera.pose, camera.base_frame),
     )
 
 
@@ -43,16 +44,17 @@ def load_empty_bin(config: Config, like: Capture) -> Capture | None:
     if path is None:
         return None
     if path.suffix.lower() in CLOUD_SUFFIXES:
-        return load_cloud(path, like.T_base_camera)
+        return load_cloud(path, like.T_base_camera, config.camera.cloud_scale)
     depth = load_depth(path, config.camera.depth_scale)
     if depth.shape[1] == 3:  # Not an image: points, as `calibrate` saves them for a cloud topic.
-        return Cloud(depth, np.zeros(depth.shape, np.uint8), like.T_base_camera)
+        points = in_metres(depth, config.camera.cloud_scale)
+        return Cloud(points, np.zeros(depth.shape, np.uint8), like.T_base_camera)
     if isinstance(like, Frame):
         if depth.shape != like.depth.shape:
             raise InputError(f"the background {path} has another size than the depth image")
         intrinsics = like.intrinsics
     elif config.camera.intrinsics:
-        intrinsics = load_intrinsics(config.camera.intrinsics)
+        intrinsics = load_intrinsics(config.camera.intrinsics, (depth.shape[1], depth.shape[0]))
     else:
         raise InputError(f"the background {path} is a depth image, so it needs intrinsics")
     return Frame(np.zeros((*depth.shape, 3), np.uint8), depth, intrinsics, like.T_base_camera)
@@ -101,61 +103,7 @@ def _open_image(path: Path) -> Image.Image:
         raise InputError(f"cannot read the image {path}: {error}") from error
 
 
-def load_matrix(path: Path, size: int) -> Array:
-    """A square matrix as text, with spaces, commas, semicolons or brackets and # comments."""
-    text = re.sub(r"#.*", "", read_text(path))
-    words = re.sub(r'[,;\[\]"]', " ", text).replace("\N{MINUS SIGN}", "-").split()
-    try:
-        numbers = [float(word) for word in words]
-    except ValueError as error:
-        raise InputError(f"{path} is not a matrix of numbers: {error!s:.100}") from error
-    if len(numbers) != size * size:
-        hint = (
-            " (write decimals with a point)" if len(numbers) > size * size and "," in text else ""
-        )
-        raise InputError(f"{path} holds {len(numbers)} numbers, not {size}x{size}{hint}")
-    return np.reshape(numbers, (size, size))
-
-
 def format_matrix(matrix: Array) -> bytes:
     text = io.BytesIO()
     np.savetxt(text, matrix, "%.8f")
     return text.getvalue()
-
-
-def load_pose(path: Path) -> Pose:
-    pose = load_matrix(path, 4)
-    try:
-        check_rigid(pose)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    return pose
-
-
-def load_intrinsics(path: Path) -> Intrinsics:
-    """From a 3x3 matrix, a camera_calibration file, or a CameraInfo saved by `rostopic echo`."""
-    if not re.search(r"^[ \t]*\w+[ \t]*:", read_text(path), re.MULTILINE):
-        return Intrinsics.from_matrix(load_matrix(path, 3))
-    info = read_mapping(path)
-    try:
-        if "camera_matrix" in info:
-            matrix = info["camera_matrix"]["data"]
-            distortion = info.get("distortion_coefficients", {}).get("data", ())
-            size = info["image_width"], info["image_height"]
-        else:
-            matrix, distortion, size = info["K"], info.get("D", ()), (info["width"], info["height"])
-        return camera_info_intrinsics(matrix, distortion, info.get("distortion_model", ""), size)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a usable camera_info file: {cause}") from error
-
-
-def camera_info_intrinsics(
-    matrix: list[float], distortion: list[float], model: str, size: tuple[int, int]
-) -> Intrinsics:
-    coefficients = tuple(map(float, distortion))
-    if any(coefficients) and (model == "equidistant" or len(coefficients) not in (4, 5, 8)):
-        raise InputError("only plumb_bob and rational_polynomial distortion can be undone")
-    return Intrinsics.from_matrix(
-        np.array(matrix, float), coefficients, (int(size[0]), int(size[1]))
-    )

@@ -1,6 +1,7 @@
 """Between arrays and the standard camera messages."""
 
-from typing import Any
+import posixpath
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -8,8 +9,11 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from grasp_suck.arrays import Array, Pose
 from grasp_suck.errors import InputError
+from grasp_suck.perception.alignment import align_depth
+from grasp_suck.perception.clouds import in_metres, unpack_colors
 from grasp_suck.perception.frame import MAX_PIXELS, Cloud, Frame, Intrinsics
-from grasp_suck.perception.loading import camera_info_intrinsics, depth_in_metres
+from grasp_suck.perception.lenses import calibrated_lens, cropped_lens
+from grasp_suck.perception.loading import depth_in_metres
 
 COLORS = {
     "rgb8": (3, None),
@@ -21,24 +25,67 @@ COLORS = {
 DEPTHS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 
 
-def to_frame(color: Any, depth: Any, info: Any, pose: Pose, depth_scale: float) -> Frame:
+class DepthCamera(NamedTuple):
+    """For depth that may not be aligned to the colour."""
+
+    lens: Intrinsics
+    T_color_depth: Pose
+
+
+def to_frame(
+    color: Any,
+    depth: Any,
+    info: Any,
+    pose: Pose,
+    depth_scale: float,
+    depth_camera: DepthCamera | None = None,
+    color_topic: str = "",
+) -> Frame:
+    """`info` and `pose` are the colour camera's."""
     if color.encoding not in COLORS:
         raise InputError(f"the colour encoding is '{color.encoding}'; use {', '.join(COLORS)}")
     if depth.encoding not in DEPTHS:
         raise InputError(f"the depth encoding is '{depth.encoding}'; use {', '.join(DEPTHS)}")
-    if color.header.frame_id != depth.header.frame_id:
+    if depth_camera is None and color.header.frame_id != depth.header.frame_id:
         raise InputError(
             f"colour is in the frame {color.header.frame_id} and depth in {depth.header.frame_id}; "
-            "use depth that is aligned to the colour image (align_depth:=true)"
+            "give the depth's camera_info beside it, or depth that is aligned to the colour image"
         )
     channels, conversion = COLORS[color.encoding]
     pixels = _pixels(color, "u1", channels)
+    ranges = depth_in_metres(_pixels(depth, DEPTHS[depth.encoding], 1)[..., 0], depth_scale)
+    lens = to_intrinsics(info, color_topic)
+    if depth_camera and not _is_aligned(depth_camera, lens):
+        depth_camera.lens.check_size(depth.width, depth.height)
+        ranges = align_depth(ranges, *depth_camera, lens, (color.height, color.width))
     return Frame(
-        pixels if conversion is None else cv2.cvtColor(pixels, conversion),
-        depth_in_metres(_pixels(depth, DEPTHS[depth.encoding], 1)[..., 0], depth_scale),
-        camera_info_intrinsics(info.K, info.D, info.distortion_model, (info.width, info.height)),
-        pose,
+        pixels if conversion is None else cv2.cvtColor(pixels, conversion), ranges, lens, pose
     )
+
+
+def _is_aligned(depth_camera: DepthCamera, lens: Intrinsics) -> bool:
+    """Drivers align depth to the colour's very pixels, whatever distortion they state for it."""
+    own, T_color_depth = depth_camera
+    same_lens = own.size == lens.size and np.allclose(own.matrix, lens.matrix)
+    return same_lens and np.allclose(T_color_depth, np.eye(4), atol=1e-5)
+
+
+def info_topic_of(image_topic: str) -> str:
+    """By ROS's convention, or by that of the RealSense Viewer's bags."""
+    if image_topic.endswith("/image/data"):
+        return image_topic.removesuffix("image/data") + "info/camera_info"
+    return posixpath.join(posixpath.dirname(image_topic), "camera_info")
+
+
+def to_intrinsics(info: Any, image_topic: str = "") -> Intrinsics:
+    """K and D describe the raw image, and P the one on an image_rect topic."""
+    size, roi = (info.width, info.height), info.roi
+    if posixpath.basename(image_topic) in ("image_rect", "image_rect_color") and info.P[0]:
+        lens = Intrinsics.from_matrix(np.reshape(info.P, (3, 4))[:, :3], (), size)
+    else:
+        lens = calibrated_lens(np.array(info.K), info.D, info.distortion_model, size)
+    window = roi.x_offset, roi.y_offset, roi.width, roi.height
+    return cropped_lens(lens, window, (info.binning_x, info.binning_y))
 
 
 def _pixels(image: Any, code: str, channels: int) -> Array:
@@ -53,7 +100,7 @@ def _pixels(image: Any, code: str, channels: int) -> Array:
     return np.ndarray((image.height, image.width, channels), kind, image.data, strides=strides)
 
 
-def to_cloud(message: Any, pose: Pose) -> Cloud:
+def to_cloud(message: Any, pose: Pose, scale: float = 1) -> Cloud:
     found = {field.name: field for field in message.fields}
     kinds = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
     if not all(name in found and found[name].datatype in kinds for name in "xyz"):
@@ -77,8 +124,8 @@ def to_cloud(message: Any, pose: Pose) -> Cloud:
     )
     colors = np.full(points.shape, 128, np.uint8)
     for name in found.keys() & {"rgb", "rgba"}:  # A float or an integer; the bytes are alike.
-        colors = column(name, "u4").astype("<u4").view(np.uint8).reshape(-1, 4)[:, 2::-1]
-    return Cloud(points, colors, pose)
+        colors = unpack_colors(column(name, "u4"))
+    return Cloud(in_metres(points, scale), colors, pose)
 
 
 def from_image(array: Array, header: Any) -> Any:
@@ -88,7 +135,7 @@ def from_image(array: Array, header: Any) -> Any:
 
 
 def from_intrinsics(lens: Intrinsics, shape: tuple[int, ...], header: Any) -> Any:
-    model = "rational_polynomial" if len(lens.distortion) == 8 else "plumb_bob"
+    model = "rational_polynomial" if len(lens.distortion) >= 8 else "plumb_bob"
     return CameraInfo(
         header=header,
         height=shape[0],

@@ -1,0 +1,1 @@
+"""Intrinsics and poses, as calibration tools write them."""
