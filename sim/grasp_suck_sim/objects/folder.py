@@ -10,8 +10,9 @@ from scipy.spatial import ConvexHull
 
 from grasp_suck.arrays import Array
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_mapping
+from grasp_suck_sim.objects.convex import enclosed_volume
 from grasp_suck_sim.objects.item import (
+    FRICTION,
     TEXTURE_SIZE,
     Item,
     Material,
@@ -19,10 +20,11 @@ from grasp_suck_sim.objects.item import (
     mass_properties,
     plain,
 )
-from grasp_suck_sim.objects.meshes import MAX_SIZE, read_bare_mesh
+from grasp_suck_sim.objects.materials import LISTINGS, MAX_DENSITY, Stated, read_listing
+from grasp_suck_sim.objects.meshes import read_bare_mesh, triangles_of
 from grasp_suck_sim.objects.urdf import read_urdf
 
-MESH_SUFFIXES = (".obj", ".stl", ".ply", ".off", ".glb")
+MESH_SUFFIXES = (".obj", ".stl", ".ply", ".off", ".glb", ".dae")
 MAX_HULL_POINTS = 128
 DENSITY = 500.0  # Where no mass is given.
 GREY = (170, 170, 170)
@@ -38,46 +40,64 @@ class ObjectFolder:
         self._paths = [path for path in files if path.suffix.lower() == ".urdf"] or _meshes(files)
         if not self._paths:
             raise InputError(f"{folder} holds no URDF and no mesh ({' '.join(MESH_SUFFIXES)})")
-        self._load = lru_cache(maxsize=256)(load_object)
-        self._materials = dict.fromkeys(self._paths, Material.SEALED)
-        listing = folder / "materials.yaml"
-        for name, material in (read_mapping(listing) if listing.exists() else {}).items():
-            named = [p for p in self._paths if name in (p.stem, *p.relative_to(folder).parts)]
-            if not named:
-                raise InputError(f"{listing}: no object is called '{name}' (quote a numeric name)")
-            if str(material).lower() not in list(Material):
-                raise InputError(f"{listing}: {name} is '{material}'; use {', '.join(Material)}")
-            self._materials |= dict.fromkeys(named, Material(material.lower()))
+        self._load = lru_cache(maxsize=256)(_read_object)
+        self._stated = dict.fromkeys(self._paths, Stated())
+        listings = [path for path in files if path.name.lower() in LISTINGS]
+        for listing in sorted(listings, key=lambda path: len(path.parts)):
+            self._stated = read_listing(listing, self._stated)
 
     def draw(self, rng: Generator) -> Item:
         path = self._paths[rng.integers(len(self._paths))]
-        return self._load(path, self._materials[path])
+        return self._load(path, self._stated[path])
 
 
 def _meshes(files: list[Path]) -> list[Path]:
-    """Scans come as several files of one object. The textured one stands for them all."""
+    """Scans come as several files of one object. The textured one stands for them all.
+
+    A Collada file beside another mesh of its name is that object again.
+    """
     meshes = [path for path in files if path.suffix.lower() in MESH_SUFFIXES]
+    others = {path.with_suffix("") for path in meshes if path.suffix.lower() != ".dae"}
+    meshes = [p for p in meshes if p.suffix.lower() != ".dae" or p.with_suffix("") not in others]
     scanned = {path.parent for path in meshes if path.stem in ("textured", "visual")}
     return [p for p in meshes if p.parent not in scanned or p.stem in ("textured", "visual")]
 
 
 def load_object(path: Path, material: Material) -> Item:
+    """One file's object, with the friction of the generated ones."""
+    return _read_object(path, Stated(material, friction=FRICTION))
+
+
+def _read_object(path: Path, stated: Stated) -> Item:
     try:
-        is_urdf = path.suffix.lower() == ".urdf"
-        visuals, parts, mass, centre = read_urdf(path) if is_urdf else read_bare_mesh(path)
-        parts = [_hull_points(part) for part in parts]
+        read = read_urdf if path.suffix.lower() == ".urdf" else read_bare_mesh
+        contents = read(path, stated.unit)
+        parts = [_hull_points(part) for part in contents.parts]
         volume, centroid, _ = mass_properties(parts)
     except InputError:
         raise
     except Exception as error:  # The mesh readers raise many kinds.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(f"cannot load the object {path}: {cause}") from error
-    if not 0.003 < (size := np.ptp(np.vstack(parts), axis=0).max()) <= MAX_SIZE:
-        raise InputError(f"{path} is {size:.3g} m long; objects are 0.003 to {MAX_SIZE} m")
-    centre = centroid if centre is None else centre
-    name = path.parent.name if path.stem in ("model", "textured", "visual") else path.stem
-    parts = [part - centre for part in parts]
-    return Item(name, material, mass or volume * DENSITY, parts, _surface(visuals, centre))
+    if stated.mass and stated.mass > MAX_DENSITY * volume:
+        raise InputError(
+            f"{path}: a mass of {stated.mass:g} kg in {1e6 * volume:.3g} cm3 is denser than any "
+            f"metal; if it is in grams, write 'mass: {stated.mass:g} g' in materials.yaml"
+        )
+    mass = stated.mass or (None if stated.density else contents.mass)
+    if not mass:  # The convex parts fill small holes, and the true surface does not.
+        volume = enclosed_volume(triangles_of(contents.visuals)) or volume
+        mass = volume * (stated.density or DENSITY)
+    centre = centroid if contents.centre is None else contents.centre
+    return Item(
+        path.parent.name if path.stem in ("model", "textured", "visual") else path.stem,
+        stated.material,
+        mass,
+        [part - centre for part in parts],
+        _surface(contents.visuals, centre),
+        stated.surface,
+        stated.friction or contents.friction or FRICTION,
+    )
 
 
 def _hull_points(points: Array) -> Array:
@@ -90,12 +110,14 @@ def _hull_points(points: Array) -> Array:
 
 def _surface(meshes: list[trimesh.Trimesh], centre: Array) -> Surface:
     """The largest mesh's texture or colour is used for the whole object."""
-    triangles = np.concatenate([mesh.triangles for mesh in meshes]) - centre
+    triangles = triangles_of(meshes) - centre
     main = max(meshes, key=lambda mesh: len(mesh.faces))
     look = getattr(main.visual, "material", None)
     image = getattr(look, "image", None) or getattr(look, "baseColorTexture", None)
     if image is None or any(getattr(mesh.visual, "uv", None) is None for mesh in meshes):
-        return Surface.wrapped(triangles, plain(main.metadata.get("color", GREY)))
+        own = getattr(look, "baseColorFactor", None)  # Collada's and glTF's.
+        color = main.metadata.get("color", GREY if own is None else own[:3])
+        return Surface.wrapped(triangles, plain(color))
     uv = np.concatenate([getattr(mesh.visual, "uv")[mesh.faces] for mesh in meshes])  # noqa: B009
     texture = np.asarray(image.convert("RGB").resize((TEXTURE_SIZE, TEXTURE_SIZE)))[::-1]
     return Surface(triangles.astype(np.float32), uv.astype(np.float32), texture)
