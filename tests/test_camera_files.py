@@ -106,6 +106,9 @@ DISTORTED = {
     "tutorial.npz": numpy(np.savez, mtx=K, dist=D[None], rvecs=np.ones((3, 3, 1)), more=[{}]),
     "unnamed.npz": numpy(np.savez_compressed, K, D),
     "printed.txt": f"Camera matrix : \n\n{K}\ndist : \n\n{D[None]}\n",
+    "nested.json": json.dumps(
+        {"intrinsics": {"fx": 386.5, "fy": 386.25, "cx": 326.25, "cy": 247.5}, "distortion": TERMS}
+    ),
     "terms.yaml": echo(REALSENSE | dict(zip(["k1", "k2", "p1", "p2", "k3"], D, strict=True))),
 }
 PLAIN = {
@@ -202,6 +205,8 @@ POSES = {
     "solve_pnp.npz": numpy(np.savez, rvec=TURN.inv().as_rotvec(), tvec=INVERSE[:3, 3]),
     "array.npy": numpy(np.save, POSE),
     "printed.txt": repr(POSE),
+    "noted.txt": f"# For static_transform_publisher.\n{rows(POSE)}",
+    "indented.json": json.dumps(POSE.tolist(), indent=2),
     "three_rows.txt": rows(POSE[:3]),
     "one_row.csv": rows([POSE.ravel()], ","),
     "french.csv": rows(POSE, ";", ",").encode("utf-16"),
@@ -257,6 +262,7 @@ def test_a_pose_is_read_from_every_tool(saved, name):
         (load_intrinsics, echo(REALSENSE | {"coeffs": [0.1, "?", 0, 0]}), "distortion holds"),
         (load_intrinsics, echo(INFO | {"K": [0] * 9}), "not of the form"),
         (load_intrinsics, DISTORTED["opencv.xml"][:300], "not valid XML"),
+        (load_intrinsics, echo({"K": FLAT, "RadialDistortion": [0.1, 0.2]}), "OpenCV's order"),
         (load_intrinsics, "", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

@@ -25,7 +25,7 @@ from grasp_suck.perception.frame import Intrinsics
 from grasp_suck.perception.lenses import calibrated_lens, cropped_lens
 
 MATRIX = r"k|camk|mtx|(camera|cam|intrinsics?)(matrix|mat)|(camera)?intrinsics?"
-DISTORTION = r"d|arr1|(dist(or[ts]ion)?)?(coef\w*|param\w*|vector)|dist(or[ts]ion)?"
+DISTORTION = r"d|arr1|coef\w*|(cam|camera|lens)?dist(or[ts]ion)?(coef\w*|param\w*|vector|matrix)?s?"
 MODEL = r"(dist(or[ts]ion)?)?model"
 COLOUR = re.compile(r"colou?r|rgb(?!a?8)", re.IGNORECASE)  # RGB8 is a format, of infrared too.
 
@@ -34,7 +34,17 @@ def load_intrinsics(path: Path, size: tuple[int, int] | None = None) -> Intrinsi
     """Of several in one file, the colour camera's for images of `size`, a width and a height."""
     with naming(path):
         records = read_records(path)
-        lenses = [(place, record) for place, record in records if _is_camera(record)]
+        outer = dict(records)  # The size and the distortion may stand beside a camera's section.
+        lenses = [
+            (
+                place,
+                outer.get(place.rpartition(" ")[0], {}) | record
+                if "fx" in record and place
+                else record,
+            )
+            for place, record in records
+            if _is_camera(record)
+        ]
         lenses = lenses or list(_under_other_names(records))
         if not lenses:
             raise explain_sizes(records, "3x3", "camera_matrix, K, or fx, fy, cx and cy")
@@ -98,6 +108,10 @@ def _distortion(record: Record) -> list[float]:
         order = "k1 k2 p1 p2 k3 k4 k5 k6" if "p1" in terms or "k4" not in terms else "k1 k2 k3 k4"
         return [counted(terms.get(name, 0), name, 1).item() for name in order.split()]
     given = [own for own in values if own and not re.match(r"[A-Za-z]{3}", str(own))]
+    unread = {name: own for name, own in record.items() if re.search("distor|radial", name)}
+    for name, own in {} if given else matrices(unread, 2, 3, 4, 5, 8).items():
+        if own.any():
+            raise InputError(f"name '{name}' distortion_coefficients, in OpenCV's order")
     return as_numbers(given[:1], "the distortion").tolist()
 
 

@@ -9,6 +9,7 @@ from grasp_suck.errors import InputError
 NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE)
 DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 WRAPPING = re.compile(r"\b(?:np\.|numpy\.)?(?:array|matrix|tensor|float\d+)\(|dtype=[\w.]+")
+COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!).*")  # Not a spreadsheet's error.
 MAX_LINE = 10_000
 
 
@@ -18,8 +19,8 @@ def words(line: str) -> list[str]:
     line = re.sub(r"(?<![\w.])\(([\d.,]+)\)", _in_accounts, WRAPPING.sub(" ", line))
     cells = re.sub(r"""[;\[\](){}"'=|]|:(?!\d\d:|\d\d$)""", " ", line).split()
     commas = [cell for cell in cells if "," in cell]
-    if len(cells) > 1 and all(DECIMAL_COMMA.fullmatch(cell.strip(",")) for cell in commas):
-        cells = [cell.strip(",").replace(",", ".") for cell in cells]
+    if len(cells) > 1 and all(DECIMAL_COMMA.fullmatch(cell) for cell in commas):
+        cells = [cell.replace(",", ".") for cell in cells]
     found = " ".join(cells).replace(",", " ").split()
     return [re.sub(r"^([\d.]+)-$", r"-\1", word) for word in found]
 
@@ -36,7 +37,7 @@ def labelled_numbers(text: str) -> dict[str, Any]:
     for number, line in enumerate(text.splitlines(), 1):
         if len(line) > MAX_LINE:
             raise InputError(f"line {number} is longer than the limit of {MAX_LINE} characters")
-        found = words(re.sub(r"#(?![A-Z/0]+[!?/]).*", "", line))  # #DIV/0! is no comment.
+        found = words(COMMENT.sub("", line))
         named = max(
             (i + 1 for i, word in enumerate(found) if not NUMBER.fullmatch(word)), default=0
         )
@@ -64,6 +65,6 @@ def _are_headings(label: list[str]) -> bool:
 
 def _unnumbered(rows: list[list[float]]) -> list[list[float]]:
     """Without the numbers that pandas gives to the columns and the rows."""
-    if len(rows) > 3 and rows[0] == list(range(len(rows[0]))):
+    if len(rows) > 3 and len(rows[0]) > 2 and rows[0] == list(range(len(rows[0]))):
         return [row[-len(rows[0]) :] for row in rows[1:]]
     return rows

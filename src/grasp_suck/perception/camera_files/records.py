@@ -42,7 +42,7 @@ def read_records(path: Path) -> list[tuple[str, Record]]:
     text = as_text(content).strip("\n")
     if not text.strip():
         raise InputError("it is empty")
-    if "static_transform_publisher" in text:
+    if re.search(r"(?m)^[^#\n]*static_transform_publisher", text):
         return list(_mappings(_published(text), ""))
     if text.lstrip().startswith("<"):
         try:
@@ -60,7 +60,7 @@ def _text_values(text: str, path: Path) -> Any:
     if found := re.search(r"(\d+)x(\d+) +p\[(.*?)\] +f\[(.*?)\] +(.*?) \[(.*?)\]", text[:1000]):
         names = ("width", "height", "principal point", "focal length", "model", "coeffs")
         return dict(zip(names, found.groups(), strict=True))
-    if "in Quaternion" not in text:
+    if not re.search(r"(?m)^\s?- Rotation: in ", text):  # Of tf_echo, which only looks like YAML.
         try:  # OpenCV's directive and tags are its own, as are Python's.
             plain = re.sub(r"(?m)^%YAML.*|!!(opencv-[\w-]+|python/tuple)", "", text)
             documents = parse_yaml(plain, path)
