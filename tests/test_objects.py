@@ -278,3 +278,13 @@ def test_the_entry_for_fewer_objects_wins(blocks):
 def test_a_wrong_line_is_refused_by_name(blocks, line, message):
     with pytest.raises(InputError, match=message):
         load(blocks, f"unit: cm\n{line}")
+
+
+def test_files_from_windows(tmp_path):
+    box = trimesh.creation.box(BLOCK)
+    lines = [f"v {x} {y} {z}" for x, y, z in box.vertices]
+    lines += [f"f {a} {b} {c}" for a, b, c in box.faces + 1]
+    (tmp_path / "Part.OBJ").write_text("\r\n".join(lines), "utf-8-sig")
+    (tmp_path / "part.urdf").write_text(urdf(*[r'filename=".\part.obj"'] * 2), "utf-16")
+    item = load(tmp_path, "unit:\npart: {mass: , surface: Matte}")["part"]
+    assert (*extents(item), item.mass) == pytest.approx((*BLOCK, 0.06))

@@ -96,7 +96,7 @@ def _read_object(path: Path, stated: Stated) -> Item:
         [part - centre for part in parts],
         _surface(contents.visuals, centre),
         stated.surface,
-        stated.friction or contents.friction or FRICTION,
+        stated.friction or (FRICTION if contents.friction is None else contents.friction),
     )
 
 

@@ -97,7 +97,9 @@ def _entry(entry: Any, where: str) -> dict[str, Any]:
                     f"{', '.join(Finish)}, or a form like {{unit: mm, mass: 0.2}}"
                 )
             entry[key] = word
-    changes = {_word(key): _value(_word(key), value, where) for key, value in entry.items()}
+    given = {_word(key): value for key, value in entry.items()}
+    blank = [key for key in KEYS if given.get(key) is None]
+    changes = {key: _value(key, value, where) for key, value in given.items() if key not in blank}
     return {"mass": None} | changes if "density" in changes else changes
 
 

@@ -1,5 +1,6 @@
 """Reads a mesh file as an object."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from trimesh.transformations import rotation_matrix
 
 from grasp_suck.arrays import Array
 from grasp_suck.errors import InputError
+from grasp_suck.files import as_text
 from grasp_suck_sim.objects.convex import convex_parts
 
 MAX_MESH_BYTES = 200_000_000
@@ -40,7 +42,17 @@ def read_mesh(path: Path, z_up: bool = True) -> list[trimesh.Trimesh]:
     if not path.is_file() or path.stat().st_size > MAX_MESH_BYTES:
         raise InputError(f"the mesh {path} is missing or over {MAX_MESH_BYTES / 1e6:g} MB")
     frame = _collada_frame(path, z_up) if path.suffix.lower() == ".dae" else np.eye(4)
-    scene = trimesh.load_scene(path, split_objects=True, group_material=False, process=False)
+    kind, content = path.suffix[1:].lower(), path.read_bytes()
+    if kind == "obj":  # After a byte-order mark, trimesh would lose the first vertex.
+        content = as_text(content).encode()
+    scene = trimesh.load_scene(
+        io.BytesIO(content),
+        kind,
+        trimesh.resolvers.FilePathResolver(str(path)),
+        split_objects=True,
+        group_material=False,
+        process=False,
+    )
     meshes = [m for m in scene.dump() if isinstance(m, trimesh.Trimesh) and len(m.faces)]
     if not meshes:
         raise InputError(f"the mesh {path} has no faces")

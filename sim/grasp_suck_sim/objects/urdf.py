@@ -1,5 +1,6 @@
 """Reads a URDF as one rigid object."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,7 +13,7 @@ from grasp_suck.arrays import Array, Pose
 from grasp_suck.errors import InputError
 from grasp_suck.files import read_bytes
 from grasp_suck_sim.objects.convex import convex_parts, enclosed_volume, is_convex
-from grasp_suck_sim.objects.materials import MAX_MASS
+from grasp_suck_sim.objects.materials import MAX_FRICTION, MAX_MASS
 from grasp_suck_sim.objects.meshes import (
     MAX_SIZE,
     Contents,
@@ -104,10 +105,10 @@ def _inertial(
 
 
 def _friction(robot: ElementTree.Element) -> float | None:
-    """As PyBullet or Gazebo has it."""
+    """As PyBullet or Gazebo has it. Models for Gazebo often have thousands, to mean no slip."""
     for tag in ("link/contact/lateral_friction", "gazebo/mu1"):
         if (found := robot.find(tag)) is not None:
-            return float(found.get("value") or found.text or "")
+            return max(0, min(float(found.get("value") or found.text or ""), MAX_FRICTION))
     return None
 
 
@@ -156,8 +157,14 @@ def _shapes(
 def _resolve(name: str, urdf: Path) -> Path:
     """A package:// name is looked for beside the URDF and in the folders above it."""
     scheme, found, rest = name.replace("\\", "/").rpartition("://")
-    if not found or scheme == "file":
-        return urdf.parent / rest
-    tails = (rest, rest.partition("/")[2])
-    options = [folder / tail for folder in urdf.absolute().parents for tail in tails]
-    return next((option for option in options if option.is_file()), options[0])
+    options = [urdf.parent / rest]
+    if found and scheme != "file":
+        tails = (rest, rest.partition("/")[2])
+        options = [folder / tail for folder in urdf.absolute().parents for tail in tails]
+    in_any_case = (  # Windows takes part.STL for part.stl.
+        path
+        for option in options
+        for path in sorted(option.parent.glob("*"))
+        if path.name.lower() == option.name.lower()
+    )
+    return next(filter(Path.is_file, itertools.chain(options, in_any_case)), options[0])
