@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from stored import SMALL
 from support import ROOT, cli, cli_json, free_port, wait_until
 
 from grasp_suck.runs.folder import Run
@@ -30,6 +31,12 @@ def test_a_two_node_cluster_outlives_a_killed_worker_and_changes_no_result(tmp_p
         result["scored"][key] == alone[key]
         for key in ("attempts", "success_rate", "cleared", "per_tool")
     )
+    assert all(code == 1 and "every pick faulted" in line for code, line in result["faulty"])
+    with Run(tmp_path / "run") as trained, Run(tmp_path / "scored") as scored:
+        assert scored.count() == alone["attempts"] and trained.capture(10) and scored.capture(1)
+        attempts = [trained.attempt(number) for number in range(1, 11)]
+        assert {(each.source, len(each.action.weights)) for each in attempts} == {("pybullet", 16)}
+        assert len({each.action.weights for each in attempts}) > 5
 
 
 def test_an_address_where_no_cluster_runs_is_refused():
@@ -64,11 +71,21 @@ def inside_the_namespace(folder):
         ).kill()
         trained, log = train.communicate(timeout=200)
         assert train.returncode == 0 and trained.startswith("{"), trained + log
+
+        (folder / "high.yaml").write_text(SMALL + "motion: {travel_height: 0.66}")
+        faulty = []
+        for words in (
+            ["train", "--run", folder / "high", "--attempts", 2],
+            ["evaluate", "--bins", 1],
+        ):
+            flags = ["--config", folder / "high.yaml", "--tools", "gripper"]
+            done = cli(*words, *flags, "--address", cluster.address)
+            faulty.append((done.returncode, done.stderr.splitlines()[-1]))
     finally:
         cluster.shutdown()
 
     flags = "--bins 2 --policy heuristic --workers 2 --json"
-    command = [*GRASP_SUCK, "evaluate", *flags.split()]
+    command = [*GRASP_SUCK, "evaluate", *flags.split(), "--run", folder / "scored"]
     evaluate, listening = subprocess.Popen(command, stdout=subprocess.PIPE, text=True), set()
 
     def watch():
@@ -85,6 +102,7 @@ def inside_the_namespace(folder):
             {
                 "trained": json.loads(trained),
                 "log": log,
+                "faulty": faulty,
                 "scored": json.load(evaluate.stdout),
                 "listening": sorted(listening),
             }

@@ -17,6 +17,7 @@ import torch
 from support import CONFIG, ROOT, an_attempt, cli_json
 
 from grasp_suck.actions import Outcome
+from grasp_suck.config_files import load_config
 from grasp_suck.errors import InputError, StorageError
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.learning.models import load_model
@@ -25,6 +26,7 @@ from grasp_suck.learning.policy import Policy
 from grasp_suck.learning.samples import Sample, judge_samples
 from grasp_suck.loop import run_episode
 from grasp_suck.runs.folder import Run, checkpoints
+from grasp_suck.runs.settings import run_settings
 from grasp_suck.runs.trials import Trial, save_trial
 from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.collection import Brancher, restyled
@@ -54,6 +56,21 @@ def test_an_attempt_comes_back_as_it_was_and_a_repeat_is_stored_once(run):
     assert replace(again, before=None, after=None) == replace(attempt, before=None, after=None)
     assert again.after.setbacks == attempt.after.setbacks != ()
     assert np.array_equal(again.before.heightmap.height, attempt.before.heightmap.height)
+
+
+def test_a_run_keeps_its_configuration(run):
+    assert load_config(run.path / "config.yaml", whole=True) == CONFIG
+
+
+def test_a_newer_or_damaged_run_is_refused(command, run, tmp_path):
+    with contextlib.closing(sqlite3.connect(run.path / "attempts.sqlite")) as database:
+        database.execute("PRAGMA user_version = 3")
+    assert "newer" in command("report", run.path, fails=True)
+    assert "not a run folder" in command("report", tmp_path, fails=True)
+    assert "not a run folder" in command("correct", tmp_path / "absent", 1, "failure", fails=True)
+    assert not (tmp_path / "absent").exists()
+    (tmp_path / "attempts.sqlite").write_text("no database" * 100)
+    assert "damaged" in command("report", tmp_path, fails=True)
 
 
 def test_a_second_writer_is_refused(run, command):
@@ -161,13 +178,14 @@ def test_a_refused_start_leaves_the_runs_settings_alone(command, trained, tmp_pa
     flags = ("train", "--run", path, "--attempts", 9)
     assert "camera" in command(*flags, "--config", tmp_path / "c.yaml", fails=True)
     assert (path / "config.yaml").read_bytes() == settings
-    command(*flags, "--tools", "gripper")
-    assert "bag_cup:" not in (path / "config.yaml").read_text()
+    command(*flags, "--objects", "novel")
+    assert "objects: novel" in (path / "config.yaml").read_text()
 
     flags = ("train", "--run", tmp_path / "new", "--attempts", 1)
     assert "no model" in command(*flags, "--tools", "gripper", "--model", "absent", fails=True)
     command(*flags)
-    assert "bag_cup:" in (tmp_path / "new/config.yaml").read_text()
+    with Run(tmp_path / "new") as run:
+        assert run_settings(run).picking == CONFIG
 
 
 def test_learning_goes_on_without_a_damaged_attempt(command, trained, tmp_path, caplog):
@@ -255,8 +273,7 @@ def test_labels_stay_text_in_the_page_and_the_csv(command, run, trained, tmp_pat
     assert page.count("<figure") == 11 and 'class="miss"' in page and "trained" in page
 
 
-def test_an_output_cannot_overwrite_the_run(command, run):
-    assert "must end in" in command("export", run.path, run.path / "attempts.sqlite", fails=True)
+def test_a_correction_takes_only_the_outcomes_of_a_pick(run):
     with pytest.raises(InputError, match="success, failure, unknown"):
         run.correct(1, "pushed")
 

@@ -1,12 +1,13 @@
 """The pick loop in Ray actors that feed one memory and one learner."""
 
-import contextlib
 import copy
+import itertools
 import logging
 import os
 import socket
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -24,6 +25,7 @@ from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
 from grasp_suck.loop import Agent, Observer, episode_steps
 from grasp_suck_sim.evaluation import BinResult, run_bins
+from grasp_suck_sim.faults import Faults
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 from grasp_suck_sim.training import MAX_IDLE_BINS, NO_ACTION, require_disk
 
@@ -43,22 +45,27 @@ class Worker(Observer):
         self._steps: Iterator[Attempt] = iter(())
         self._made: list[Attempt] = []
 
-    def evaluate(self, agent: Agent, seed: int, number: int) -> BinResult:
-        return next(run_bins(self._simulation, agent, seed, [number]))
+    def evaluate(self, agent: Agent, seed: int, number: int) -> tuple[BinResult, list[Attempt]]:
+        self._made = []
+        return next(run_bins(self._simulation, agent, seed, [number], [self])), self._made
 
-    def attempt(self, policy: Policy, seed: int) -> Attempt:
+    def attempt(self, policy: Policy, weights: str, seed: int) -> Attempt:
         """One more attempt, with the weights just sent. `seed` is for a new bin, if one is due."""
         self._policy = self._policy or policy
         vars(self._policy).update(vars(policy))
+        cause: Exception = InputError(NO_ACTION)
         for idle in range(MAX_IDLE_BINS):
-            with contextlib.suppress(DeviceFault):  # It ends only this bin.
+            try:
                 next(self._steps, None)
+            except DeviceFault as fault:  # It ends only this bin.
+                cause = fault
             if self._made:
-                return self._made.pop()
+                attempt = self._made.pop()
+                return replace(attempt, action=replace(attempt.action, weights=weights))
             self._simulation.refill(seed + idle)
             cell, budget = self._simulation.cell(), 2 * policy.config.sim.count
             self._steps = episode_steps(cell, self._policy, [self], budget)
-        raise InputError(NO_ACTION)
+        raise cause
 
     def on_attempt(self, attempt: Attempt) -> None:
         """Also gets the one that a fault cut short."""
@@ -110,8 +117,10 @@ class Cluster:
         ray.shutdown()
         sys.stdout = self._stdout
 
-    def evaluate(self, agent: Agent, seed: int, numbers: Sequence[int]) -> Iterator[BinResult]:
-        """In the order of `numbers`."""
+    def evaluate(
+        self, agent: Agent, seed: int, numbers: Sequence[int], observers: Sequence[Observer] = ()
+    ) -> Iterator[BinResult]:
+        """In the order of `numbers`. The observers get each bin's attempts once it is done."""
         if isinstance(agent, Policy):
             agent = _for_workers(agent)
         shared, waiting, done = ray.put(agent), list(reversed(numbers)), {}
@@ -123,7 +132,10 @@ class Cluster:
                 done[arguments[2]] = result
                 if waiting:
                     self._ask(worker, "evaluate", shared, seed, waiting.pop())
-            yield done.pop(number)
+            result, attempts = done.pop(number)
+            for attempt, observer in itertools.product(attempts, observers):
+                observer.on_attempt(attempt)
+            yield result
 
     def train(
         self, agent: OnlineAgent, attempts: int, seed: int, observers: Sequence[Observer]
@@ -137,9 +149,14 @@ class Cluster:
             policy.exploration = agent.exploration
             policy.rng = np.random.default_rng([seed, number])
             self._ask(
-                worker, "attempt", policy, bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS)
+                worker,
+                "attempt",
+                policy,
+                agent.weights,
+                bin_seed(Purpose.TRAINING, seed, number * MAX_IDLE_BINS),
             )
 
+        faults = Faults()
         for _ in range(min(self._count, attempts - agent.attempts)):
             ask(self._hire())
         while self._pending:
@@ -148,8 +165,10 @@ class Cluster:
             if agent.attempts + len(self._pending) < attempts:
                 ask(worker)
             agent.remember(attempt)
-            for observer in observers:
+            for observer in (faults, *observers):
                 observer.on_attempt(attempt)
+            faults.check()
+        faults.conclude()
 
     def _hire(self) -> Any:
         return ray.remote(num_cpus=1)(Worker).remote(self._config)

@@ -28,6 +28,8 @@ def value(metavar: Any, meaning: str, kind: Callable = Path, **more: Any) -> dic
 
 COUNT = at_least(1)
 CORNERS = ("X0", "X1", "Y0", "Y1", "Z0", "Z1")
+OUT = "OUT"  # Marks a file that is written, and so is checked against the inputs.
+# A name with "?" is the optional form of a flag that other commands require.
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "--config": value("F", "YAML configuration; the flags take precedence"),
     "--cell": value("NAME", "a cell of the benchmark, which --config changes further", str),
@@ -36,6 +38,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--tools": value("T", "use only these tools", str, nargs="+"),
     "--seed": value("S", "of the bins and the learner (default: 0)", at_least(0), default=0),
     "--run": value("DIR", "the run folder", required=True),
+    "--run?": value("DIR", "keep the attempts in this new run folder"),
     "--attempts": value("N", "stop when the run holds N", COUNT, required=True),
     "--objects": value("SET", "train, novel, or a folder of URDFs or meshes", str),
     "--workers": value("W", "run W simulators in Ray actors", COUNT),
@@ -51,18 +54,20 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--depth-scale": value("S", "metres per count of a 16-bit image (default: 0.001)", float),
     "--background": value("F", "depth or cloud of the empty bin"),
     "--mounted": value("T", "the tool on the arm, so that the cost of a change is counted", str),
-    "--image": value("OUT", "write an action over its Q maps as a PNG"),
-    "--html": value("OUT", "write a self-contained page"),
+    "--image": value(OUT, "write an action over its Q maps as a PNG"),
+    "--html": value(OUT, "write a self-contained page"),
     "--updates": value("N", "batches to learn from", COUNT, required=True),
-    "--csv": value("OUT", "write the table for a spreadsheet"),
-    "--video": value("OUT", "write an MP4"),
+    "--csv": value(OUT, "write the table for a spreadsheet"),
+    "--video": value(OUT, "write an MP4"),
     "--period": value("S", "use one frame every S seconds (default: all)", float, default=0.0),
     "--folder": value("DIR", "for the board, and files that no setting names", default=Path()),
     "--background-only": {"action": "store_true", "help": "capture the empty bin; nothing moves"},
     "runs": value("DIR", "run folders", nargs="+"),
     "source": value("DIR", "the run folder"),
-    "output": value("OUT", "a name ending in .h5 or .safetensors"),
+    "output": value(OUT, "a name ending in .h5 or .safetensors"),
     "attempt": value("N", "the attempt's number, from 1", COUNT),
+    "first": value("FIRST", "the number of the first attempt to take back", COUNT),
+    "last": value("LAST", "that of the last (default: the run's latest)", COUNT, nargs="?"),
     "outcome": {"choices": ("success", "failure", "unknown")},
     "bags": value("BAG", "bags of a run", nargs="+"),
     "bag": value("BAG", "any bag of camera frames"),
@@ -75,9 +80,9 @@ COMMANDS = {
         "pick and learn in simulation; an existing run is resumed",
         f"--run --attempts {SIMULATION}",
     ),
-    "simulate.evaluate": (
-        "score a policy, by default the learned one on novel objects",
-        f"--policy --bins {SIMULATION}",
+    "evaluate.evaluate": (
+        "score a policy: by default the learned one, on novel objects, in its run's cell",
+        f"--policy --bins --run? {SIMULATION}",
     ),
     "predict.predict": (
         "find the best action for a saved frame",
@@ -100,6 +105,11 @@ COMMANDS = {
     "data.correct": (
         "correct a wrongly sensed outcome in a run that is not running; the original is kept",
         "source attempt outcome",
+    ),
+    "data.retract": (
+        "mark a range of attempts unknown, take the weights back to before them, and learn again "
+        "from those that follow",
+        "source first last --seed --json",
     ),
     "simulate.collect": (
         "label several actions per state in widely varied cells, for `fit`",
@@ -130,7 +140,9 @@ def build_parser() -> Parser:
         module, name = entry.split(".")
         sentence = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=sentence)
-        command.set_defaults(module=module, command=name)
+        outputs = []
         for argument in arguments.split():
-            command.add_argument(argument, **ARGUMENTS[argument])
+            added = command.add_argument(argument.rstrip("?"), **ARGUMENTS[argument])
+            outputs += [added.dest] if added.metavar == OUT else []
+        command.set_defaults(module=module, command=name, outputs=outputs)
     return parser

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from typing import Any
 
 from grasp_suck.cli.common import check_output, configuration, percent, show, table
 from grasp_suck.cli.predict import describe
@@ -15,12 +16,21 @@ def bag(arguments: Namespace) -> None:
     result = bags.statistics(arguments.bags)
     if arguments.video:
         bags.write_video(arguments.bags, arguments.video, configuration(arguments))
+    text = _bag_table(result)
+    if "corrected" in result:
+        text = (
+            f"As sensed:\n{text}\n\nWith the run's corrections:\n{_bag_table(result['corrected'])}"
+        )
+    show(result, text, arguments)
+
+
+def _bag_table(result: dict[str, Any]) -> str:
     rows = [
         [tool, ", ".join(f"{count} {outcome}" for outcome, count in own.items())]
         for tool, own in result["per_tool"].items()
     ]
     totals = [["attempts", result["attempts"]], ["success", percent(result["success_rate"])]]
-    show(result, table(totals + rows), arguments)
+    return table(totals + rows)
 
 
 def replay(arguments: Namespace) -> None:

@@ -9,13 +9,22 @@ from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.config_files import load_config
 from grasp_suck.core.cells import cell_file
 from grasp_suck.errors import InputError
+from grasp_suck.runs.folder import DATABASE, Run
+from grasp_suck.runs.settings import Settings
 
 HEADROOM = 0.05
 
 
-def configuration(arguments: Namespace, base: Config | None = None) -> Config:
+def configuration(arguments: Namespace) -> Config:
+    """With only the tools that may pick."""
+    return settings(arguments).picking
+
+
+def settings(arguments: Namespace, base: Settings | None = None) -> Settings:
+    """The simulated cell, or `base`, as the flags change it."""
+    base = base or Settings(simulation_defaults())
     flags = {name: value for name, value in vars(arguments).items() if value is not None}
-    config = base or simulation_defaults()
+    config = base.cell
     if "cell" in flags:
         config = load_config(cell_file(flags["cell"]), config)
     config = load_config(arguments.config, config)
@@ -40,7 +49,16 @@ def configuration(arguments: Namespace, base: Config | None = None) -> Config:
             "travel_height": max(config.motion.travel_height, box[5] - box[4] + HEADROOM)
         }
     config = config.changed(changes)
-    return config.only_tools(flags["tools"]) if "tools" in flags else config
+    for tool in flags.get("tools", ()):
+        config.require_tool(tool)
+    return Settings(config, tuple(flags["tools"])) if "tools" in flags else base.with_cell(config)
+
+
+def require_new_run(path: Path) -> None:
+    if (path / DATABASE).exists():
+        with Run(path) as existing:
+            if not existing.is_blank:
+                raise InputError(f"{path} already holds a run; give --run a new folder")
 
 
 def show(result: dict[str, Any], text: str, arguments: Namespace) -> None:
@@ -60,7 +78,7 @@ def percent(rate: float | None) -> str:
 
 
 def check_output(path: Path | None, *suffixes: str) -> None:
-    """Before the work, so that none is wasted and a slip of the keyboard overwrites no input."""
+    """Before the work, so that none is wasted and a slip of the keyboard hits no other file."""
     if path and path.suffix.lower() not in suffixes:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}")
     if path and not path.absolute().parent.is_dir():

@@ -6,23 +6,29 @@ from typing import Any
 
 from tqdm import tqdm
 
-from grasp_suck.cli.common import check_output, configuration, percent, show, table
+from grasp_suck.cli.common import check_output, percent, require_new_run, settings, show, table
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import InputError
-from grasp_suck.files import write_atomic
-from grasp_suck.runs.folder import DATABASE, Run
-from grasp_suck.runs.summary import RECENT, run_config, summarize
+from grasp_suck.runs.folder import Run, attempts_behind
+from grasp_suck.runs.settings import run_config, run_settings
+from grasp_suck.runs.summary import RECENT, summarize
 from grasp_suck.runs.trials import to_csv, trial_results
 from grasp_suck.runs.writer import RunWriter
 
 
 def describe_run(run: Run) -> tuple[dict[str, Any], str]:
     result = summarize(run, run.rows(), run_config(run).times)
-    counts = "{attempts} in {episodes} episodes ({pushes} pushes, {unknown} unknown)"
+    counts = "{attempts} in {episodes} episodes ({picks} picks, {pushes} pushes, {unknown} unknown)"
     overall, recent = percent(result["success_rate"]), percent(result["recent_success_rate"])
     hourly, changes = result["picks_per_hour"] or 0, result["tool_changes"]
-    tools = result["per_tool"].items()
+    tools, refused_pushes = result["per_tool"].items(), result["refused_pushes"]
     rows: list[list[Any]] = [
         ["attempts", counts.format_map(result)],
+        ["source", ", ".join(f"{name} ({count})" for name, count in result["sources"].items())],
+        [
+            "refused",
+            f"{result['refused'] - refused_pushes} of the picks, {refused_pushes} of the pushes",
+        ],
         ["successes", f"{result['successes']}: {overall} of picks, {recent} of the last {RECENT}"],
         *([f"  {tool}", f"{own['successes']} of {own['attempts']}"] for tool, own in tools),
         ["picks per hour", f"{hourly:.0f} by the configured times, with {changes} tool changes"],
@@ -57,20 +63,18 @@ def report(arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    if (arguments.run / DATABASE).exists():
-        with Run(arguments.run) as existing:
-            if not existing.is_blank:
-                raise InputError(f"{arguments.run} already holds a run; give --run a new folder")
+    require_new_run(arguments.run)
     with contextlib.ExitStack() as stack:
         runs = [stack.enter_context(Run(path)) for path in arguments.runs]
-        config = configuration(arguments, run_config(runs[0]))
+        chosen = settings(arguments, run_settings(runs[0]))
+        config = chosen.cell
         from grasp_suck.learning.models import load_model
         from grasp_suck.learning.offline import OfflineFit
 
         offline = OfflineFit(
             runs, load_model(arguments.model, config, arguments.seed), config, arguments.seed
         )
-        output = stack.enter_context(RunWriter(arguments.run, config))
+        output = stack.enter_context(RunWriter(arguments.run, config, chosen.tools))
         offline.train(output, tqdm(range(arguments.updates), unit="update", disable=None))
         held_out = offline.held_out_report()
     result = {
@@ -94,11 +98,14 @@ def export(arguments: Namespace) -> None:
     check_output(arguments.output, ".h5", ".hdf5", ".safetensors")
     with Run(arguments.source) as run:
         if arguments.output.suffix.lower() == ".safetensors":
-            from grasp_suck.learning.models import load_model, save_model
+            from grasp_suck.learning.models import fingerprint, load_model, save_model
 
-            network = load_model(run.path, run_config(run).on_cpu())
+            network = load_model(run.path, run_settings(run).picking.on_cpu())
             save_model(arguments.output, network, network.experience)
-            print(f"{arguments.output}: the weights after {network.experience} attempts")
+            print(
+                f"{arguments.output}: the weights {fingerprint(network)}, "
+                f"after {network.experience} attempts"
+            )
         else:
             from grasp_suck.runs.export import export as write
 
@@ -124,11 +131,29 @@ def trials(arguments: Namespace) -> None:
 
 
 def correct(arguments: Namespace) -> None:
-    with Run(arguments.source) as run:
-        config = run_config(run)
-    with RunWriter(arguments.source, config) as writer:
+    with RunWriter(arguments.source, None) as writer:
         writer.correct(arguments.attempt, arguments.outcome)
         sensed = writer.sensed_outcomes()[arguments.attempt]
     print(
         f"attempt {arguments.attempt} now counts as {arguments.outcome}; it was sensed as {sensed}"
     )
+
+
+def retract(arguments: Namespace) -> None:
+    with RunWriter(arguments.source, None) as run:
+        first, last = arguments.first, arguments.last or run.count()
+        config = run_config(run).on_cpu()
+        from grasp_suck.learning import retraction
+
+        retraction.retract(run, config, first, last)
+        back_to = max(map(attempts_behind, run.checkpoints()), default=run.count())
+        with tqdm(total=run.count(), initial=back_to, unit="attempt", disable=None) as bar:
+            updates = 0
+            for number in retraction.relearn(run, config, arguments.seed):
+                updates += 1
+                bar.update(number - bar.n)
+    text = (
+        f"attempts {first} to {last} now count as unknown, and the weights hold nothing of them; "
+        f"learning again took {updates} updates"
+    )
+    show({"first": first, "last": last, "updates": updates}, text, arguments)

@@ -17,6 +17,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Arrays are small, and idle threads spin.
     atexit.register(gc.freeze)  # A last collection over PyTorch's objects takes most of a second.
     try:
+        if outputs := [name for name in arguments.outputs if getattr(arguments, name)]:
+            from grasp_suck.cli.outputs import protect_inputs
+
+            protect_inputs(arguments, outputs)
         pkgutil.resolve_name(f"grasp_suck.cli.{arguments.module}:{arguments.command}")(arguments)
     except (InputError, DeviceFault, Refused, OSError) as error:
         sys.exit(f"grasp-suck: {' '.join(str(error).splitlines())}")

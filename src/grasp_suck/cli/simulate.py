@@ -1,6 +1,5 @@
-"""`train`, `evaluate` and `collect`."""
+"""`train` and `collect`."""
 
-import contextlib
 import sys
 from argparse import Namespace
 from collections import deque
@@ -10,16 +9,16 @@ from typing import Any
 from tqdm import tqdm
 
 from grasp_suck.actions import PUSH, Attempt, Outcome
-from grasp_suck.cli.common import configuration, percent, show, table
+from grasp_suck.cli.common import settings, show
 from grasp_suck.cli.data import describe_run
-from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.config import STANDARD_TOOLS, Config
 from grasp_suck.loop import Observer
-from grasp_suck.runs.folder import DATABASE, Run
-from grasp_suck.runs.summary import run_config
+from grasp_suck.runs.folder import DATABASE, Purpose, Run
+from grasp_suck.runs.settings import Settings, run_settings
+from grasp_suck.runs.sources import require_fit
 from grasp_suck.runs.writer import RunWriter
-from grasp_suck_sim import evaluation
 from grasp_suck_sim.objects.sets import object_set
-from grasp_suck_sim.simulation import Simulation
+from grasp_suck_sim.simulation import SOURCE, Simulation
 
 
 class Progress(Observer):
@@ -33,7 +32,7 @@ class Progress(Observer):
             result = f"{attempt.action.head} {attempt.outcome}"
             print(f"attempt {self._count()} [{attempt.id[:8]}]: {result}", file=sys.stderr)
             return
-        if attempt.action.head != PUSH:
+        if attempt.action.head != PUSH and attempt.outcome is not Outcome.UNKNOWN:
             self._recent.append(attempt.outcome is Outcome.SUCCESS)
             self.bar.set_postfix_str(
                 f"success {sum(self._recent) / len(self._recent):.0%}", refresh=False
@@ -41,28 +40,41 @@ class Progress(Observer):
         self.bar.update(min(self._count(), self.bar.total) - self.bar.n)
 
 
-def _resumed_configuration(arguments: Namespace) -> Config:
+def _resumed_settings(arguments: Namespace, purpose: Purpose) -> Settings:
     """A run goes on with its own settings, except for what is given anew."""
+    require_fit(arguments.run, SOURCE, purpose)
     base = None
-    if (arguments.run / DATABASE).exists() and arguments.config is None:
+    if (arguments.run / DATABASE).exists() and not (
+        arguments.config or vars(arguments).get("cell")
+    ):
         with Run(arguments.run) as run:
-            base = None if run.is_blank else run_config(run)
-    config = configuration(arguments, base)
-    object_set(config.sim.objects)
-    return config
+            base = None if run.is_blank else run_settings(run)
+            if base and run.has_format_1_attempts():
+                base = _with_lost_tools(base, vars(arguments).get("tools") or [])
+    chosen = settings(arguments, base)
+    object_set(chosen.cell.sim.objects)
+    return chosen
+
+
+def _with_lost_tools(base: Settings, wanted: list[str]) -> Settings:
+    """Format 1 kept only the tools in use. A standard one that is asked for comes back."""
+    lost = (STANDARD_TOOLS.keys() & set(wanted)) - base.cell.tools.keys()
+    tools = {name: STANDARD_TOOLS[name].model_dump() for name in sorted(lost)}
+    return base.with_cell(base.cell.changed({"tools": tools}))
 
 
 def train(arguments: Namespace) -> None:
-    config = _resumed_configuration(arguments)
+    chosen = _resumed_settings(arguments, Purpose.PICKING)
+    config = chosen.picking
     from grasp_suck.learning.online import OnlineAgent
     from grasp_suck_sim import training
 
-    with RunWriter(arguments.run, config) as run:
+    with RunWriter(arguments.run, chosen.cell, chosen.tools, SOURCE) as run:
         agent = OnlineAgent(run, config, arguments.model, arguments.seed)
         progress = Progress(lambda: agent.attempts, arguments.attempts)
         with progress.bar:
             if arguments.workers or arguments.address:
-                with _cluster(config, arguments) as workers:
+                with cluster(config, arguments) as workers:
                     workers.train(agent, arguments.attempts, arguments.seed, [progress])
             else:
                 training.train(
@@ -74,59 +86,20 @@ def train(arguments: Namespace) -> None:
 
 
 def collect(arguments: Namespace) -> None:
-    config = _resumed_configuration(arguments)
-    from grasp_suck.learning.models import load_model
+    config = _resumed_settings(arguments, Purpose.COLLECTION).picking
+    from grasp_suck.learning.models import fingerprint, load_model
     from grasp_suck.learning.policy import Policy
     from grasp_suck_sim import collection
 
     policy = Policy(load_model(arguments.model, config), config)
-    with RunWriter(arguments.run, config) as run:
+    with RunWriter(arguments.run, config, (), SOURCE, Purpose.COLLECTION) as run:
+        run.weights = fingerprint(policy.network)
         progress = Progress(run.count, arguments.attempts)
         with progress.bar:
             collection.collect(config, policy, run, arguments.attempts, arguments.seed, [progress])
 
 
-def evaluate(arguments: Namespace) -> None:
-    config = configuration(arguments, simulation_defaults().changed({"sim": {"objects": "novel"}}))
-    object_set(config.sim.objects)
-    agent = evaluation.make_agent(arguments.policy, arguments.model, config)
-    numbers = range(arguments.bins)
-    with contextlib.ExitStack() as stack:
-        if arguments.workers or arguments.address:
-            workers = stack.enter_context(_cluster(config, arguments))
-            bins = workers.evaluate(agent, arguments.seed, numbers)
-        else:
-            bins = evaluation.run_bins(Simulation(config), agent, arguments.seed, numbers)
-        scored = list(tqdm(bins, total=len(numbers), unit="bin", disable=None))
-    result = evaluation.summarize(scored, config.times)
-    title = f"{result['attempts']} attempts on {len(scored)} bins of {config.sim.objects}"
-    show(result, f"{title}, with 95% intervals\n{_score_table(result)}", arguments)
-
-
-def _cluster(config: Config, arguments: Namespace) -> Any:
+def cluster(config: Config, arguments: Namespace) -> Any:
     from grasp_suck_sim.cluster import Cluster
 
     return Cluster(config, arguments.workers or 1, arguments.address)
-
-
-def _score_table(result: dict[str, Any]) -> str:
-    formats = {
-        "success_rate": ".1%",
-        "cleared": ".1%",
-        "picks_per_hour": ".0f",
-        "tool_changes_per_bin": ".2f",
-        "pushes_per_bin": ".2f",
-    }
-    rows = []
-    for name, form in formats.items():
-        mean, low, high = (format(x, form) for x in (result[name], *result["intervals"][name]))
-        rows.append([name.replace("_", " "), mean, f"({low} to {high})"])
-    rows += [
-        ["double picks", result["double_picks"], ""],
-        ["decision", f"{result['decision_ms']:.0f} ms", ""],
-    ]
-    rows += [
-        [tool, percent(own["successes"] / own["picks"]), f"of {own['picks']} picks"]
-        for tool, own in result["per_tool"].items()
-    ]
-    return table(rows)

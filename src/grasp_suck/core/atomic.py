@@ -18,7 +18,7 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
         yield partial
-        _sync(partial)
+        sync(partial)
         partial.replace(path)
     except OSError as error:
         if error.filename == str(partial):
@@ -26,7 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
-    _sync(path.parent)  # The rename itself must survive a power cut.
+    sync(path.parent)  # The rename itself must survive a power cut.
 
 
 def write_atomic(path: Path, content: bytes) -> None:
@@ -34,7 +34,7 @@ def write_atomic(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -2,12 +2,14 @@
 
 import copy
 import threading
+from dataclasses import replace
 
 from grasp_suck.actions import Action, Attempt, Outcome, Situation
 from grasp_suck.config import Config
 from grasp_suck.learning.choice import Values
 from grasp_suck.learning.learner import Learner
 from grasp_suck.learning.memory import Entry
+from grasp_suck.learning.models import fingerprint
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.learning.policy import Policy
 from grasp_suck.runs.trials import Adaptation
@@ -33,24 +35,36 @@ class TrialAgent:
             self.learner = Learner(
                 copy.deepcopy(self._network), self._config, self.run.attempt, self._seed
             )
+            self._weights, self._began_after = fingerprint(self._network), self.attempts
 
     def decide(self, situation: Situation) -> tuple[Action | None, dict[str, Values]]:
         with self._lock:
-            return Policy(self.learner.target, self._config).decide(situation)
+            action, values = Policy(self.learner.target, self._config).decide(situation)
+            return action and replace(action, weights=self._weights), values
 
     def store(self, attempt: Attempt) -> int:
         with self._lock:
             number = self.run.append(attempt)
-            if number > self.attempts and (entry := Entry.of(number, attempt)):
-                self.learner.memory.add(entry)
-                missed = attempt.outcome in (Outcome.FAILURE, Outcome.INVALID)
-                if self._adaptation is Adaptation.ALWAYS or (
-                    self._adaptation is Adaptation.FAILURES and missed
-                ):
-                    for _ in range(self._config.learning.updates_per_attempt):
-                        self.learner.update()
-            self.attempts = max(self.attempts, number)
+            if number > self.attempts:
+                self.attempts = number
+                self._learn(number, attempt)
             return number
 
     def correct(self, number: int, outcome: str) -> None:
-        self.run.correct(number, outcome)
+        with self._lock:
+            self.run.correct(number, outcome)
+            if number > self._began_after:
+                self.learner.memory.discard(number)
+                self._learn(number, self.run.attempt(number))
+
+    def _learn(self, number: int, attempt: Attempt) -> None:
+        if not (entry := Entry.of(number, attempt)):
+            return
+        self.learner.memory.add(entry)
+        missed = attempt.outcome in (Outcome.FAILURE, Outcome.INVALID)
+        if self._adaptation is Adaptation.ALWAYS or (
+            self._adaptation is Adaptation.FAILURES and missed
+        ):
+            for _ in range(self._config.learning.updates_per_attempt):
+                self.learner.update()
+            self._weights = fingerprint(self.learner.target)

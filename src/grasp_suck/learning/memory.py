@@ -11,6 +11,7 @@ import numpy as np
 from grasp_suck.actions import Attempt, Outcome
 from grasp_suck.arrays import Array
 from grasp_suck.learning.samples import Sample
+from grasp_suck.runs.folder import Row
 
 MIN_ERROR = 0.3  # In units of Q. It keeps well-predicted transitions in play.
 NEVER = -1
@@ -34,6 +35,12 @@ class Entry:
         return cls(
             number, attempt.action.head, attempt.action.demonstrated, attempt.after is not None
         )
+
+    @classmethod
+    def of_row(cls, row: Row) -> "Entry | None":
+        if row.outcome is Outcome.UNKNOWN:
+            return None
+        return cls(row.number, row.head, row.demonstrated, row.has_next)
 
 
 class Memory:

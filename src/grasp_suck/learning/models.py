@@ -14,8 +14,8 @@ from torch import Tensor
 from grasp_suck import assets
 from grasp_suck.actions import PUSH
 from grasp_suck.config import Config
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import InputError
-from grasp_suck.files import write_atomic
 from grasp_suck.learning.geometry.survey import KINDS, head_kinds
 from grasp_suck.learning.network import QNetwork
 from grasp_suck.runs.folder import checkpoints
@@ -74,13 +74,19 @@ def read_latest(run: Path) -> tuple[dict[str, Any], Tensors]:
     raise DamagedFile(f"{run} holds no whole checkpoint; `grasp-suck fit` can learn it anew")
 
 
-def load_model(source: str | Path | None, config: Config, seed: int = 0) -> QNetwork:
-    """From a model file, a run folder, 'scratch', or by default the shipped model."""
+def load_model(
+    source: str | Path | None, config: Config, seed: int = 0, cell: Config | None = None
+) -> QNetwork:
+    """From a model file, a run folder, 'scratch', or by default the shipped model.
+
+    A new network gets a head for each tool of the whole `cell`, so that any may be used later.
+    """
     if source == SCRATCH:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
+            kinds = head_kinds(cell or config) | head_kinds(config)
             try:
-                return QNetwork(head_kinds(config), imagenet=True).to(choose_device(config))
+                return QNetwork(kinds, imagenet=True).to(choose_device(config))
             except (OSError, RuntimeError) as error:
                 raise InputError(
                     "'scratch' needs the ImageNet weights timm/densenet121.tv_in1k from "
@@ -117,6 +123,11 @@ def build_network(header: dict[str, Any], weights: Tensors, config: Config, name
             network.head(tool).load_state_dict(known.head(relative).state_dict())
     network.experience = header["experience"]
     return network.to(choose_device(config))
+
+
+def fingerprint(network: QNetwork) -> str:
+    """Names these weights, in whichever file or process they are."""
+    return _checksum("", {name: value.cpu() for name, value in network.state_dict().items()})[:16]
 
 
 def choose_device(config: Config) -> torch.device:

@@ -16,7 +16,7 @@ from grasp_suck.errors import InputError
 from grasp_suck.learning.learner import Learner
 from grasp_suck.learning.memory import Entry
 from grasp_suck.learning.network import QNetwork
-from grasp_suck.learning.online import remembered
+from grasp_suck.learning.online import remembered, save_start
 from grasp_suck.learning.samples import judge_samples
 from grasp_suck.runs.folder import Run
 from grasp_suck.runs.writer import RunWriter
@@ -40,7 +40,7 @@ class OfflineFit:
         every = min(HELD_OUT_EVERY, max(count, MIN_EPISODES))
         for run, start in zip(runs, self._starts, strict=False):
             episode_of = {row.number: row.episode for row in run.rows()}
-            for entry in remembered(run, config):
+            for entry in remembered(run.rows(), config):
                 place = episodes.setdefault(episode_of[entry.number], len(episodes))
                 moved = replace(entry, number=start + entry.number)
                 if place % every == every - 1:
@@ -74,15 +74,7 @@ class OfflineFit:
             output.log_update(learner.updates, 0, loss)
         # Saved as the start of a new run: the memory's numbers mean nothing outside this fit.
         learner.target.experience = self.experience
-        fresh = Learner(learner.target, self._config, self._fetch, 0)
-        fresh.updates = learner.updates
-        fresh.save(
-            output.checkpoint_path(0, fresh.updates),
-            self.experience,
-            inherited=self.experience,
-            attempts=0,
-            owed=0,
-        )
+        save_start(output, learner.target, self._config, learner.updates)
 
     def held_out_report(self) -> dict[str, Any]:
         samples = [self.learner.sample(entry) for entry in self._held_out if entry.head != PUSH]

@@ -1,8 +1,11 @@
 """The attempts in a run's bags, as statistics and as a video."""
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +15,11 @@ import rosbag
 
 from grasp_suck.actions import PUSH, Attempt, Outcome
 from grasp_suck.config import Config
+from grasp_suck.core.atomic import replacing
 from grasp_suck.errors import InputError
 from grasp_suck.pictures import attempt_picture
 from grasp_suck.ros import messages
+from grasp_suck.runs.folder import DATABASE, Run
 
 FRAMES_PER_SECOND = 10
 HOLD = 8  # Video frames for each attempt.
@@ -31,16 +36,39 @@ def open_bag(path: Path) -> Iterator[Any]:
         raise InputError(f"cannot read the bag {path}: {error}") from error
 
 
-def read_attempts(path: Path) -> Iterator[Attempt]:
-    with open_bag(path) as bag:
-        found = bag.read_messages(
-            connection_filter=lambda _topic, kind, *_: kind == "grasp_suck/Attempt"
-        )
-        yield from (messages.to_attempt(message) for _, message, _ in found)
+def read_attempts(paths: list[Path]) -> Iterator[tuple[Attempt, Outcome]]:
+    """Each attempt once, and what was sensed. It is corrected if its bag lies in its run."""
+    seen, corrections = set(), cache(_corrections)
+    for path in paths:
+        corrected = corrections(path.resolve().parent.parent)
+        with open_bag(path) as bag:
+            for _, message, _ in bag.read_messages(
+                connection_filter=lambda _topic, kind, *_: kind == "grasp_suck/Attempt"
+            ):
+                if message.id not in seen:
+                    seen.add(message.id)
+                    sensed = (attempt := messages.to_attempt(message)).outcome
+                    yield replace(attempt, outcome=corrected.get(attempt.id, sensed)), sensed
+
+
+def _corrections(folder: Path) -> dict[str, Outcome]:
+    """By the attempt's id."""
+    if not (folder / DATABASE).is_file():
+        return {}
+    with Run(folder) as run:
+        sensed = run.sensed_outcomes()
+        return {row.id: row.outcome for row in run.rows() if row.number in sensed}
 
 
 def statistics(paths: list[Path]) -> dict[str, Any]:
-    counts = Counter((a.action.head, str(a.outcome)) for path in paths for a in read_attempts(path))
+    """As the bags have them, and under `corrected` as the run has them, if that differs."""
+    found = [(each.action.head, sensed, each.outcome) for each, sensed in read_attempts(paths)]
+    recorded = _figures(Counter((head, str(sensed)) for head, sensed, _ in found))
+    corrected = _figures(Counter((head, str(outcome)) for head, _, outcome in found))
+    return recorded if corrected == recorded else recorded | {"corrected": corrected}
+
+
+def _figures(counts: Counter[tuple[str, str]]) -> dict[str, Any]:
     outcomes: Counter[str] = Counter()
     per_tool: dict[str, dict[str, int]] = {}
     for (head, outcome), count in sorted(counts.items()):
@@ -61,18 +89,17 @@ def statistics(paths: list[Path]) -> dict[str, Any]:
 
 
 def write_video(paths: list[Path], video: Path, config: Config) -> None:
-    writer = None
-    for attempt in (attempt for path in paths for attempt in read_attempts(path)):
-        picture = attempt_picture(attempt, config)
-        if writer is None:
-            size = (picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2)
-            writer = cv2.VideoWriter(
-                str(video), cv2.VideoWriter.fourcc(*"mp4v"), FRAMES_PER_SECOND, size
-            )
-            if not writer.isOpened():
-                raise InputError(f"cannot write the video {video}; give a name that ends in .mp4")
-        for _ in range(HOLD):
-            writer.write(cv2.resize(np.ascontiguousarray(picture[..., ::-1]), size))
-    if writer is None:
+    """`config` draws the tools of attempts that do not have their own."""
+    pictures = (attempt_picture(each, each.config or config) for each, _ in read_attempts(paths))
+    if (first := next(pictures, None)) is None:
         raise InputError("the bags hold no attempts to make a video of")
-    writer.release()
+    size = (first.shape[1] // 2 * 2, first.shape[0] // 2 * 2)
+    with replacing(video) as partial, contextlib.ExitStack() as stack:
+        codec = cv2.VideoWriter.fourcc(*"mp4v")
+        writer = cv2.VideoWriter(str(partial), codec, FRAMES_PER_SECOND, size)
+        stack.callback(writer.release)
+        if not writer.isOpened():
+            raise InputError(f"cannot write the video {video}")
+        for picture in itertools.chain([first], pictures):
+            for _ in range(HOLD):
+                writer.write(cv2.resize(np.ascontiguousarray(picture[..., ::-1]), size))

@@ -1,6 +1,7 @@
 """Between the library's values and ROS messages."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from grasp_suck import msg
 from grasp_suck.actions import Action, Attempt, Outcome, Primitive, Setback, Situation
 from grasp_suck.arrays import Pose
 from grasp_suck.cell.kinematics import make_pose
-from grasp_suck.config import Workspace
+from grasp_suck.config import Config, Workspace
 from grasp_suck.errors import InputError
 from grasp_suck.perception.free_space import FreeSpace
 from grasp_suck.perception.heightmap import Heightmap
@@ -102,25 +103,53 @@ def to_situation(message: Any) -> Situation:
 
 
 def from_attempt(attempt: Attempt) -> Any:
+    """Without its camera frame, which a bag holds on the camera's own topics."""
     return msg.Attempt(
-        attempt.id, attempt.episode, attempt.stamp, from_situation(attempt.before),
-        from_action(attempt.action), str(attempt.outcome), attempt.detail,
-        [from_situation(attempt.after)] if attempt.after else [],
-        list(attempt.seconds), list(attempt.seconds.values()),
-    )  # fmt: skip
+        id=attempt.id,
+        episode=attempt.episode,
+        stamp=attempt.stamp,
+        before=from_situation(attempt.before),
+        action=from_action(attempt.action),
+        outcome=str(attempt.outcome),
+        detail=attempt.detail,
+        after=[from_situation(attempt.after)] if attempt.after else [],
+        phases=list(attempt.seconds),
+        seconds=list(attempt.seconds.values()),
+        source=attempt.source,
+        config=attempt.config.model_dump_json() if attempt.config else "",
+        pose=[] if attempt.pose is None else [from_pose(attempt.pose)],
+    )
 
 
 def to_attempt(message: Any) -> Attempt:
+    """The messages in bags of release 0.1.0 end with `seconds`."""
     if not message.id or message.outcome not in list(Outcome):
         raise InputError(f"an attempt needs an id, and one of the outcomes {', '.join(Outcome)}")
     before, action = to_situation(message.before), to_action(message.action)
     _check_pixels([action.pixel], before.heightmap.height.shape)
     _check_finite("attempt", message.stamp, message.seconds)
     return Attempt(
-        before, action, Outcome(message.outcome),
-        to_situation(message.after[0]) if message.after else None, message.episode, message.detail,
-        dict(zip(message.phases, message.seconds, strict=False)), message.stamp, message.id,
-    )  # fmt: skip
+        before=before,
+        action=action,
+        outcome=Outcome(message.outcome),
+        after=to_situation(message.after[0]) if message.after else None,
+        episode=message.episode,
+        detail=message.detail,
+        seconds=dict(zip(message.phases, message.seconds, strict=False)),
+        stamp=message.stamp,
+        id=message.id,
+        source=getattr(message, "source", ""),
+        config=_to_config(text) if (text := getattr(message, "config", "")) else None,
+        pose=next(map(to_pose, getattr(message, "pose", ())), None),
+    )
+
+
+@lru_cache(maxsize=16)
+def _to_config(text: str) -> Config:
+    try:
+        return Config.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"the attempt's config is wrong: {error.errors()[0]['msg']}") from error
 
 
 def _check_finite(what: str, *numbers: Any) -> None:

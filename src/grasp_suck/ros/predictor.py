@@ -23,7 +23,14 @@ from grasp_suck.pictures import decision_picture
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.node import publish_health, stopping
 from grasp_suck.ros.services import serve
-from grasp_suck.ros.settings import as_path, picking_config, run_path, setting
+from grasp_suck.ros.settings import (
+    as_path,
+    node_config,
+    picking_config,
+    picking_tools,
+    run_path,
+    setting,
+)
 from grasp_suck.runs.trials import parse_adaptation
 from grasp_suck.runs.writer import RunWriter
 
@@ -38,7 +45,7 @@ def main() -> None:
     try:
         config, name, seed = picking_config(), setting("model"), setting("seed", 0)
         model = as_path(name) if name and name != SCRATCH else name or None
-        run = RunWriter(run_path(), config)
+        run = RunWriter(run_path(), node_config(), picking_tools(), setting("source"))
         agent: OnlineAgent | TrialAgent
         if setting("trials", 0):
             adaptation = parse_adaptation(setting("adapt"))
@@ -76,7 +83,7 @@ class Predictor:
         serve("~correct_outcome", srv.CorrectOutcome, self._correct)
         if isinstance(agent, TrialAgent):
             serve("~reset", srv.Go, lambda _: agent.reset())
-        serve("~get_run", srv.GetRun, lambda _: self._figures())
+        serve("~get_run", srv.GetRun, lambda _: self._figures() | {"source": agent.run.source})
         publish_health(self._health)
         rospy.on_shutdown(self._due.set)
 
@@ -108,6 +115,8 @@ class Predictor:
         attempt = messages.to_attempt(request.attempt)
         if attempt.action.tool not in self._config.tools:
             raise InputError(f"the predictor has no tool '{attempt.action.tool}'")
+        if attempt.source not in ("", source := self._agent.run.source):
+            raise InputError(f"the predictor takes {source} attempts, not {attempt.source} ones")
         self._agent.store(attempt)
         # The learner is woken by the decision that follows, so that it does not compete with it.
         return {"attempts": self._agent.attempts}

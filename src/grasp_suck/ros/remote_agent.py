@@ -8,9 +8,11 @@ import rospy
 
 from grasp_suck import srv
 from grasp_suck.actions import Action, Attempt, Situation
+from grasp_suck.errors import InputError
 from grasp_suck.ros import messages
 from grasp_suck.ros.node import stopping
 from grasp_suck.ros.services import Client, Unreachable
+from grasp_suck.ros.settings import setting
 
 CALL_TIMEOUT = 60.0  # The first decision may have to compile its kernels.
 RESPAWN_TIMEOUT = 180.0
@@ -35,6 +37,11 @@ class RemoteAgent:
 
     def run_state(self) -> Any:
         state = self._patiently(self._get_run)
+        if state.source != setting("source"):
+            raise InputError(
+                f"the predictor takes {state.source} attempts, not {setting('source')} ones; "
+                "give this cell a predictor and a run of its own"
+            )
         self.attempts = state.attempts
         return state
 

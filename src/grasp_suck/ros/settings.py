@@ -12,6 +12,8 @@ from grasp_suck.config import Config, simulation_defaults
 from grasp_suck.config_files import load_config, load_robot_config
 from grasp_suck.core.cells import cell_file
 from grasp_suck.errors import InputError
+from grasp_suck.runs.settings import Settings
+from grasp_suck.runs.sources import TWIN, require_fit
 
 NAMESPACE = "grasp_suck"
 
@@ -52,6 +54,8 @@ def run_path() -> Path:
 
 
 def node_config() -> Config:
+    if setting("source") == TWIN:  # Its nodes write to the run before the predictor can refuse it.
+        require_fit(run_path(), TWIN)
     path = path_setting("config")
     if setting("simulated", False):
         cell = cell_file(name) if (name := setting("cell")) else None
@@ -61,8 +65,10 @@ def node_config() -> Config:
         link: dict[str, Any] = {"address": setting("address"), "port": setting("port", 0)}
         link |= {name: str(path_setting(name) or "") for name in ("vacuum_port", "lamp_port")}
         config = config.changed({"robot": {key: value for key, value in link.items() if value}})
-    count = setting("count", 0)
-    return config.changed({"sim": {"count": count}}) if count else config
+    sim = {"count": setting("count", 0), "objects": setting("objects")}
+    if sim["objects"] not in ("", "train", "novel"):
+        sim["objects"] = str(as_path(sim["objects"]))
+    return config.changed({"sim": {key: value for key, value in sim.items() if value}})
 
 
 def join_cell() -> Config:
@@ -75,7 +81,10 @@ def join_cell() -> Config:
     return node_config()
 
 
+def picking_tools() -> list[str]:
+    """Those that may pick, or none if all may. The rack still has the others."""
+    return str(setting("tools")).replace(",", " ").split()
+
+
 def picking_config() -> Config:
-    """With only the tools that may pick. The rack still has the others."""
-    names = setting("tools").replace(",", " ").split()
-    return node_config().only_tools(names) if names else node_config()
+    return Settings(node_config(), tuple(picking_tools())).picking

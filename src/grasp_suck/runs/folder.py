@@ -1,12 +1,14 @@
 """Reads a run folder: every attempt in SQLite, with checkpoints and bags beside it."""
 
 import contextlib
+import enum
 import json
 import os
 import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -14,7 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from grasp_suck.actions import PUSH, Attempt, Outcome, Primitive, Situation
-from grasp_suck.config import Config
+from grasp_suck.config import Config, Workspace
 from grasp_suck.errors import DamagedAttempt, InputError, StorageError
 from grasp_suck.perception.frame import Capture
 from grasp_suck.perception.heightmap import Heightmap
@@ -22,6 +24,14 @@ from grasp_suck.runs import encoding, frames, schema
 
 DATABASE = "attempts.sqlite"
 CONFIG = "config.yaml"
+CHECKPOINTS = f"checkpoints/{9 * '[0-9]'}-{9 * '[0-9]'}.safetensors"
+EPISODE = (
+    f"{8 * '[0-9]'}-{6 * '[0-9]'}-{6 * '[0-9a-f]'}"  # A glob for the names that the loop gives.
+)
+OWN_FILES = (
+    f"{DATABASE} {DATABASE}-* {CONFIG} writer.lock {CHECKPOINTS} checkpoints/retraction-* "
+    "bags/*.bag bags/*.active frames/*.npz tensorboard/events.* trials/*.json"
+).split()
 
 
 class Row(NamedTuple):
@@ -42,9 +52,48 @@ class Row(NamedTuple):
     source: str  # Empty in format 1.
 
 
+class Purpose(enum.StrEnum):
+    """Attempts made for one would falsify the figures of another, or leak test bins into it."""
+
+    PICKING = "picking"
+    EVALUATION = "evaluation"
+    COLLECTION = "collection"
+
+
+class Start(NamedTuple):
+    """The settings of one start. The digests are of `config.yaml`: as found, and as we wrote it."""
+
+    config: Config
+    tools: tuple[str, ...]
+    purpose: Purpose
+    file_found: str | None
+    file_written: str | None
+
+
 def checkpoints(run: Path) -> list[Path]:
-    """Oldest first."""
-    return sorted((run / "checkpoints").glob("*.safetensors"))
+    """Oldest first, without those that a retraction has voided and not yet cleared away."""
+    with contextlib.suppress(InputError), Run(run) as stored:  # Weights outlive their database.
+        return stored.checkpoints()
+    return checkpoint_files(run)
+
+
+def checkpoint_files(run: Path) -> list[Path]:
+    """Oldest first. A file of any other name is the user's."""
+    return sorted(run.glob(CHECKPOINTS))
+
+
+def attempts_behind(checkpoint: Path) -> int:
+    """The last attempt that a checkpoint may have learned from."""
+    return int(checkpoint.name.split("-")[0])
+
+
+def owner(path: Path) -> Path | None:
+    """The run in which `path` is, or would be taken for, one of the run's own files."""
+    for run in path.parents[:2]:
+        name = path.relative_to(run).as_posix()
+        if (run / DATABASE).is_file() and any(fnmatchcase(name, own) for own in OWN_FILES):
+            return run
+    return None
 
 
 class Run:
@@ -85,18 +134,62 @@ class Run:
     @property
     def is_blank(self) -> bool:
         """As after a first start that was refused."""
-        return not (self.count() or checkpoints(self.path))
+        return not (self.count() or checkpoint_files(self.path))
+
+    def checkpoints(self) -> list[Path]:
+        void = self._void_from()
+        return [
+            path for path in checkpoint_files(self.path) if not void or attempts_behind(path) < void
+        ]
+
+    def starts(self) -> list[Start]:
+        found = self._query(
+            "SELECT config, tools, purpose, file_found, file_written FROM starts ORDER BY number"
+        )
+        try:
+            return [
+                Start(self._config(config), tuple(tools.split()), Purpose(purpose), *digests)
+                for config, tools, purpose, *digests in found
+            ]
+        except ValueError as error:
+            raise InputError(f"the settings in {self.path / DATABASE} are damaged") from error
+
+    def latest_source(self) -> str:
+        found = self._query(
+            "SELECT source FROM attempts WHERE source > '' ORDER BY number DESC LIMIT 1"
+        )
+        return str(found[0][0]) if found else ""
+
+    def has_format_1_attempts(self) -> bool:
+        return bool(self._query("SELECT 1 FROM attempts WHERE number = 1 AND source IS NULL"))
+
+    def workspaces(self) -> list[Workspace]:
+        found = self._query("SELECT DISTINCT workspace FROM heightmaps")
+        try:
+            return [Workspace.model_validate_json(text) for (text,) in found]
+        except ValueError as error:
+            raise InputError(f"a workspace in {self.path / DATABASE} is damaged") from error
+
+    def corrections(self, after: int = 0) -> dict[int, int]:
+        """By its own number, the attempt that each correction since number `after` was of."""
+        return dict(self._query("SELECT number, attempt FROM corrections WHERE number > ?", after))
+
+    def relearn_to(self) -> int:
+        """Weights from before this attempt were taken back, and have to catch up with it."""
+        return int(self._query("SELECT coalesce(max(attempts), 0) FROM retractions")[0][0])
 
     def update_count(self) -> int:
         return int(self._query("SELECT coalesce(max(number), 0) FROM updates")[0][0])
 
-    def rows(self) -> list[Row]:
+    def rows(self, first: int = 1) -> list[Row]:
         outcomes = {outcome.value: outcome for outcome in Outcome}
         found = self._query(
             "SELECT number, id, episode, stamp, tool,"
             f" iif(primitive = '{Primitive.PUSH}', '{PUSH}', tool),"
             " coalesce(corrected, outcome), coalesce(probability, 0), changed_tool, demonstrated,"
-            " after_map IS NOT NULL, seconds, coalesce(source, '') FROM attempts ORDER BY number"
+            " after_map IS NOT NULL, seconds, coalesce(source, '') FROM attempts"
+            " WHERE number >= ? ORDER BY number",
+            first,
         )
         return [Row._make((*row[:6], outcomes[row[6]], *row[7:])) for row in found]
 
@@ -129,6 +222,10 @@ class Run:
     def capture(self, number: int) -> Capture | None:
         """The camera frame that an attempt was chosen from, if it was kept."""
         return frames.load_frame(self.path, self._stored(number)["id"])
+
+    def _void_from(self) -> int | None:
+        """The first attempt of a retraction whose checkpoints are still to be cleared away."""
+        return self._query("SELECT min(first) FROM retractions WHERE pending")[0][0] or None
 
     def _stored(self, number: int) -> dict[str, Any]:
         if not 1 <= number <= self.count():

@@ -2,31 +2,30 @@
 
 from grasp_suck.actions import Outcome
 from grasp_suck.arrays import Array
+from grasp_suck.learning.geometry.survey import head_kinds
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.policy import Policy
 from grasp_suck.pictures import decision_picture
-from grasp_suck.runs.folder import Row, Run, checkpoints
-from grasp_suck.runs.summary import run_config
+from grasp_suck.runs.folder import Row, Run
+from grasp_suck.runs.settings import run_settings
 
 EACH = 12
 MISSES = (Outcome.FAILURE, Outcome.INVALID)
 
 
 class Gallery:
-    """Q maps are not stored, so they are those of the run's latest weights."""
+    """Q maps are not stored, so they are those of the latest weights, in the attempt's cell."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._config = run, run_config(run).on_cpu()
-        self._policy = (
-            Policy(load_model(run.path, self._config), self._config)
-            if checkpoints(run.path)
-            else None
-        )
+        self._run, self._config = run, run_settings(run).picking.on_cpu()
+        self._network = load_model(run.path, self._config) if run.checkpoints() else None
 
     def picture(self, number: int, size: int = 300) -> Array:
-        attempt = self._run.attempt(number)
-        values = self._policy.decide(attempt.before)[1] if self._policy else None
-        return decision_picture(attempt.before, attempt.action, values, self._config, size)
+        attempt, values = self._run.attempt(number), None
+        config = attempt.config or self._config
+        if self._network and head_kinds(config).items() <= self._network.kinds.items():
+            values = Policy(self._network, config).decide(attempt.before)[1]
+        return decision_picture(attempt.before, attempt.action, values, config, size)
 
 
 def selection(rows: list[Row]) -> list[Row]:

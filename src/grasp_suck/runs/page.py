@@ -11,7 +11,8 @@ from grasp_suck.assets import REPORT
 from grasp_suck.pictures import encode
 from grasp_suck.runs.folder import Row, Run
 from grasp_suck.runs.gallery import MISSES, Gallery, selection
-from grasp_suck.runs.summary import learning_curve, run_config, summarize
+from grasp_suck.runs.settings import run_config
+from grasp_suck.runs.summary import learning_curve, summarize
 from grasp_suck.runs.trials import trial_results
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-from grasp_suck.core.atomic import write_atomic
+from grasp_suck.core.atomic import replacing
 
 FORMAT_VERSION = 2
 FORMAT_1 = """
@@ -39,10 +39,10 @@ NEW_TABLES = {
 
 
 def create(path: Path) -> None:
-    with contextlib.closing(sqlite3.connect(":memory:")) as blank:
-        blank.executescript(FORMAT_1)
+    with replacing(path) as partial, contextlib.closing(sqlite3.connect(partial)) as blank:
+        blank.executescript(f"PRAGMA synchronous = OFF; {FORMAT_1}")  # It is synced as a whole.
         migrate(blank)
-        write_atomic(path, blank.serialize())
+        blank.execute("PRAGMA journal_mode = WAL")
 
 
 def migrate(database: sqlite3.Connection) -> None:

@@ -9,17 +9,11 @@ import numpy as np
 
 from grasp_suck.actions import PUSH, Outcome
 from grasp_suck.arrays import Array
-from grasp_suck.config import Config, Times
-from grasp_suck.config_files import load_config
-from grasp_suck.runs.folder import CONFIG, Row, Run
+from grasp_suck.config import Times
+from grasp_suck.runs.folder import Row, Run
 
 RECENT = 100
 CURVE_POINTS = 200
-
-
-def run_config(run: Run) -> Config:
-    """The configuration of the run's latest attempt."""
-    return load_config(run.path / CONFIG, whole=True) if (run.path / CONFIG).exists() else Config()
 
 
 def picks_of(rows: list[Row]) -> list[Row]:
@@ -53,6 +47,7 @@ def learning_curve(rows: list[Row]) -> tuple[Array, Array, Array, Array]:
 
 
 def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
+    """Each attempt is one of `picks`, `pushes` and `unknown`. The first two include `refused`."""
     picks = picks_of(rows)
     counts = Counter((row.head, row.outcome) for row in rows)
     phases: Counter[str] = Counter()
@@ -60,7 +55,9 @@ def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
         for phase, spent in seconds.items():
             phases[phase] += spent
     successes = sum(row.outcome is Outcome.SUCCESS for row in picks)
-    pushes, changes = counts[PUSH, Outcome.PUSHED], sum(row.changed_tool for row in rows)
+    pushes = sum(row.head == PUSH and row.outcome is not Outcome.UNKNOWN for row in rows)
+    changes = sum(row.changed_tool for row in rows)
+    outcomes = Counter(row.outcome for row in rows)
     modelled = {
         "picks": successes * times.success,
         "misses": (len(picks) - successes) * times.failure,
@@ -75,6 +72,7 @@ def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
     recent = picks[-RECENT:]
     return {
         "attempts": len(rows),
+        "picks": len(picks),
         "successes": successes,
         "updates": run.update_count(),
         "per_tool": per_tool,
@@ -83,9 +81,10 @@ def summarize(run: Run, rows: list[Row], times: Times) -> dict[str, Any]:
             sum(row.outcome is Outcome.SUCCESS for row in recent), len(recent)
         ),
         "pushes": pushes,
-        "unknown": sum(
-            count for (_, outcome), count in counts.items() if outcome is Outcome.UNKNOWN
-        ),
+        "refused": outcomes[Outcome.INVALID],
+        "refused_pushes": counts[PUSH, Outcome.INVALID],
+        "unknown": outcomes[Outcome.UNKNOWN],
+        "sources": dict(Counter(row.source or "unrecorded" for row in rows)),
         "tool_changes": changes,
         "episodes": len({row.episode for row in rows}),
         "demonstrations": sum(row.demonstrated for row in rows),

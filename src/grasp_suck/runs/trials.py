@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from grasp_suck.actions import PUSH, REWARDS, Outcome
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import InputError
-from grasp_suck.files import read_text, write_atomic
-from grasp_suck.runs.folder import Row, Run
+from grasp_suck.files import read_text
+from grasp_suck.runs.folder import EPISODE, Row, Run
 
 
 class Adaptation(enum.StrEnum):
@@ -55,12 +56,16 @@ def save_trial(run: Path, trial: Trial) -> None:
 
 
 def load_trials(run: Path) -> list[Trial]:
+    """A copy under another name, like any other file there, is the user's."""
     trials = []
     for path in sorted((run / "trials").glob("*.json")):
         try:
-            trials.append(Trial(**json.loads(read_text(path))))
+            trial = Trial(**json.loads(read_text(path)))
         except (ValueError, TypeError) as error:
-            raise InputError(f"{path} is damaged") from error
+            if path.match(f"{EPISODE}.json"):
+                raise InputError(f"{path} is damaged") from error
+        else:
+            trials += [trial] if trial.episode == path.stem else []
     return trials
 
 
@@ -69,12 +74,10 @@ def trial_results(run: Run, attempts: list[Row]) -> list[dict[str, Any]]:
     by_episode: dict[str, list[Row]] = {}
     for row in attempts:
         by_episode.setdefault(row.episode, []).append(row)
-    results = []
+    results, sensed = [], run.sensed_outcomes()
     for number, trial in enumerate(load_trials(run.path), 1):
-        rows = [
-            row for row in by_episode.get(trial.episode, ()) if row.outcome is not Outcome.UNKNOWN
-        ]
-        verdict = "pass" if trial.ending == "empty" else "fail"
+        made = by_episode.get(trial.episode, [])
+        rows = [row for row in made if row.outcome is not Outcome.UNKNOWN]
         results.append(
             {
                 "trial": number,
@@ -86,7 +89,7 @@ def trial_results(run: Run, attempts: list[Row]) -> list[dict[str, Any]]:
                 "attempts": len(rows),
                 "successes": sum(row.outcome is Outcome.SUCCESS for row in rows),
                 "pushes": sum(row.head == PUSH for row in rows),
-                "result": verdict if trial.is_complete else "interrupted",
+                "result": _verdict(trial, made, sensed),
                 "return": round(
                     sum(trial.discount**i * REWARDS[row.outcome] for i, row in enumerate(rows)), 3
                 ),
@@ -94,6 +97,23 @@ def trial_results(run: Run, attempts: list[Row]) -> list[dict[str, Any]]:
             }
         )
     return results
+
+
+def _verdict(trial: Trial, rows: list[Row], sensed: dict[int, Outcome]) -> str:
+    """An emptied bin passes, unless corrections take away picks that emptying it needed.
+
+    One pick can take two objects, so no more picks are needed than were sensed.
+    """
+    if not trial.is_complete:
+        return "interrupted"
+    if trial.ending != "empty":
+        return "fail"
+    claimed = [row for row in rows if sensed.get(row.number, row.outcome) is Outcome.SUCCESS]
+    missing = min(trial.objects, len(claimed)) - sum(row.outcome is Outcome.SUCCESS for row in rows)
+    if missing <= 0:
+        return "pass"
+    in_doubt = sum(row.outcome is Outcome.UNKNOWN for row in claimed)
+    return "unknown" if in_doubt >= missing else "fail"
 
 
 def to_csv(results: list[dict[str, Any]]) -> bytes:
