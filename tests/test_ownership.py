@@ -13,6 +13,7 @@ from PIL import Image
 from stored import SMALL, contents, released_run
 from support import CONFIG, LENS, OVERHEAD, an_attempt, overhead_frame
 
+from grasp_suck.actions import Outcome
 from grasp_suck.config_files import load_config
 from grasp_suck.core.atomic import replacing
 from grasp_suck.errors import InputError
@@ -115,6 +116,14 @@ def test_tools_that_were_left_out_stay_in_the_run_and_come_back(command, tmp_pat
     with Run(tmp_path / "run") as run:
         assert [row.tool for row in run.rows(2)] == ["gripper", "bag_cup"]
         assert run.attempt(3).config.tools["bag_cup"].diameter == 0.035
+
+
+def test_a_start_that_gives_only_faults_leaves_the_runs_settings(tmp_path):
+    faulty = CONFIG.changed({"motion": {"travel_height": 0.66}})
+    for config, outcome in ((CONFIG, Outcome.SUCCESS), (faulty, Outcome.UNKNOWN)):
+        with RunWriter(tmp_path / "run", config) as run:
+            run.append(an_attempt(outcome))
+    assert stored_settings(run.path).cell == CONFIG
 
 
 def test_a_standard_tool_that_format_1_lost_comes_back(command, tmp_path):

@@ -17,9 +17,7 @@ def retract(run: RunWriter, config: Config, first: int, last: int) -> None:
     there is a way back however old the range is. A kill leaves all of this done, or none.
     """
     if not 1 <= first <= last <= run.count():
-        raise InputError(
-            f"{run.path} has attempts 1 to {run.count()}, so {first} to {last} is no range of them"
-        )
+        raise InputError(f"{run.path} has attempts 1 to {run.count()}; give a range within them")
     if run.is_retracted(first, last):
         return
     if any(attempts_behind(path) >= first for path in run.checkpoints()):

@@ -32,7 +32,7 @@ class Settings:
 
 
 def run_settings(run: Run) -> Settings:
-    """Those of the latest start that led to an attempt, with any edits to the file since."""
+    """Those of the latest start that led to a known outcome, with edits to the file since."""
     path, starts = run.path / CONFIG, run.starts()
     if not starts:  # Format 1 has the file alone.
         return Settings(load_config(path, whole=True) if path.exists() else Config())

@@ -52,7 +52,7 @@ class RunWriter(Run):
         self.cell, self.source, self._purpose = config, source, purpose
         self.weights = ""  # Stored for the actions that name none, as a frozen policy's do not.
         self._pending_updates: list[tuple[int, int, float | None, str]] = []
-        # A run keeps its settings until new ones have led to an attempt: they may yet be refused.
+        # A run keeps its settings until new ones have led to a known outcome: they may not work.
         self._unsaved = Settings(config, tuple(tools)) if config else None
         if config is None:
             Run(path).close()
@@ -90,7 +90,8 @@ class RunWriter(Run):
         with self._guard(), self._db:
             if known := self._query("SELECT number FROM attempts WHERE id = ?", attempt.id):
                 return int(known[0][0])
-            self._save_settings()
+            if attempt.outcome is not Outcome.UNKNOWN:
+                self._save_settings()
             self._write_updates()
             row = {
                 "id": attempt.id,
