@@ -23,7 +23,7 @@ from grasp_suck.config import simulation_defaults
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.online import OnlineAgent
 from grasp_suck.learning.policy import Policy
-from grasp_suck.perception.projection import make_heightmap
+from grasp_suck.perception.perceiver import Perceiver
 from grasp_suck.ros.messages import from_situation
 from grasp_suck.runs.export import export
 from grasp_suck.runs.folder import DATABASE, Run
@@ -95,7 +95,8 @@ def frames(folder: Path) -> None:
         (folder / "c.yaml").write_text("camera: {intrinsics: k.txt, pose: p.txt}")
         files = ["--color", folder / "c.png", "--depth", folder / "d.npy"]
         predictions.append(command("predict", *files, "--config", folder / "c.yaml", repeats=3))
-    heightmaps = in_turns(lambda frame: make_heightmap(frame, CONFIG.workspace), captures, 41)
+    perceiver = Perceiver(CONFIG)
+    heightmaps = in_turns(lambda frame: perceiver.look(frame), captures, 41)
     show("1280x720 frame to heightmap, Python", *heightmaps)
     show("`predict` on it, command line", *predictions)
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from grasp_suck.actions import PUSH, Action, Situation
-from grasp_suck.cell.cell import Cell
 from grasp_suck.config import simulation_defaults
 from grasp_suck.learning.baselines import HeuristicAgent
 from grasp_suck.learning.choice import explore
 from grasp_suck.learning.geometry.survey import Survey
+from grasp_suck.robot.cell import Cell
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
 CONFIG = simulation_defaults().changed({"sim": {"objects": "novel"}})

@@ -7,7 +7,7 @@
   <arg name="vacuum_port" default="" doc="In place of robot.vacuum_port"/>
   <arg name="lamp_port" default="" doc="In place of robot.lamp_port"/>
   <arg name="abb" default="true" doc="false if a node of yours serves arm/*"/>
-  <arg name="tool_file" default="~/.ros/grasp_suck/mounted_tool" doc="Where the mounted tool is remembered"/>
+  <arg name="tool_file" default="~/.ros/grasp_suck/{namespace}/mounted_tool" doc="Where the mounted tool is remembered"/>
   <arg name="simulated" value="false"/>
 
   <param name="grasp_suck/address" type="str" value="$(arg address)"/>

@@ -14,8 +14,11 @@ import pytest
 from grasp_suck.actions import Action, Attempt, Outcome, Primitive, Situation
 from grasp_suck.cell.kinematics import make_pose
 from grasp_suck.config import Workspace, simulation_defaults
+from grasp_suck.learning.baselines import HeuristicAgent
 from grasp_suck.perception.frame import Frame, Intrinsics
 from grasp_suck.perception.heightmap import Heightmap, to_counts
+from grasp_suck_sim.objects.item import Finish, Item, Material, Surface, plain
+from grasp_suck_sim.objects.shapes import cuboid
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -66,6 +69,23 @@ def an_attempt(outcome=Outcome.SUCCESS, tool="bag_cup", x=0.0, last=False, **cha
     situation = Situation(before, tool)
     following = situation.after(action, outcome, after if outcome is Outcome.SUCCESS else before)
     return Attempt(situation, action, outcome, following, "episode", seconds={"decide": 0.04})
+
+
+def put_block(simulation, size, mass=0.2, material="sealed", finish="matt", at=CENTRE) -> None:
+    parts, world = [cuboid(size)], simulation.world
+    surface = Surface.of_parts(parts, plain((200, 0, 0)))
+    index = world.add(Item("block", Material(material), mass, parts, surface, Finish(finish)))
+    world.spawn(index, ((*at, size[2] / 2), (0, 0, 0, 1)))
+    world.rest()
+
+
+class Keeper(HeuristicAgent):
+    def __init__(self, config=CONFIG):
+        super().__init__(config)
+        self.attempts = []
+
+    def remember(self, attempt):
+        self.attempts.append(attempt)
 
 
 def cli(*arguments, **options) -> subprocess.CompletedProcess:

@@ -7,28 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import CENTRE, CONFIG, ROOT, an_attempt
+from support import CENTRE, CONFIG, ROOT, Keeper, an_attempt
 
 from grasp_suck.actions import Outcome, Primitive
-from grasp_suck.cell.cell import Cell
-from grasp_suck.cell.changer import MountedTool, slot_of
 from grasp_suck.cell.kinematics import make_pose
-from grasp_suck.cell.motions import Manipulator
 from grasp_suck.errors import DeviceFault, Refused
-from grasp_suck.learning.baselines import HeuristicAgent
 from grasp_suck.loop import Ending, run_episode
+from grasp_suck.robot.cell import Cell
+from grasp_suck.robot.changer import MountedTool, slot_of
+from grasp_suck.robot.motions import Manipulator
 from grasp_suck_sim.simulation import Simulation
 
 ACTION = an_attempt().action
-
-
-class Keeper(HeuristicAgent):
-    def __init__(self, config=CONFIG):
-        super().__init__(config)
-        self.attempts = []
-
-    def remember(self, attempt):
-        self.attempts.append(attempt)
 
 
 class Watched:

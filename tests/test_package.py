@@ -43,7 +43,17 @@ def test_dependencies_point_inward():
             | (set() if layer in ("ros", "cli") else ROS)
             | (set() if layer == "cli" else {"grasp_suck_sim"})
         )
-        if layer in ("perception", "cell", "drivers", "loop.py", "actions.py", "config.py"):
+        if layer in (
+            "perception",
+            "cell",
+            "robot",
+            "core",
+            "app",
+            "drivers",
+            "loop.py",
+            "actions.py",
+            "config.py",
+        ):
             banned |= {"torch", "grasp_suck.learning", "grasp_suck.runs"}
         assert not [
             name for name in imports(path) for ban in banned if f"{name}.".startswith(f"{ban}.")

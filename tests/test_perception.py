@@ -3,16 +3,21 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CENTRE, LENS, OVERHEAD, SPACE, blocks, overhead_frame
+from support import CENTRE, CONFIG, LENS, OVERHEAD, SPACE, blocks, overhead_frame
 
 from grasp_suck.cell.kinematics import make_pose, rotation
 from grasp_suck.errors import InputError
 from grasp_suck.perception.checks import check_floor, check_unmoved
 from grasp_suck.perception.frame import Cloud, Frame, Intrinsics, pixel_rays
-from grasp_suck.perception.projection import make_heightmap, project
+from grasp_suck.perception.perceiver import Perceiver
+from grasp_suck.perception.projection import project
 from grasp_suck.runs.encoding import pack_heightmap, unpack_heightmap
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+
+
+def look(frame, config=CONFIG):
+    return Perceiver(config).look(frame)
 
 
 @pytest.mark.parametrize("distortion", [(), (0.1, -0.05, 0.001, 0.002, 0.0)])
@@ -55,10 +60,14 @@ def test_each_cell_keeps_its_highest_point_in_any_order(seed):
 def test_a_heightmap_is_stored_without_loss(thickness, half):
     frame = overhead_frame(thickness, 0.0005, half)
     frame.depth[:9] = 0
-    heightmap = make_heightmap(frame, SPACE)
-    again = unpack_heightmap(SPACE.model_dump_json(), pack_heightmap(heightmap))
+    heightmap = look(frame)
+    again = unpack_heightmap(
+        SPACE.model_dump_json(), pack_heightmap(heightmap), heightmap.free.pack()
+    )
     for name in ("color", "height", "objects"):
         np.testing.assert_array_equal(getattr(again, name), getattr(heightmap, name))
+    assert again.free.pack() == heightmap.free.pack()
+    np.testing.assert_array_equal(again.free.top, heightmap.free.top)
 
 
 @pytest.mark.parametrize("zoom", [2, 7])
@@ -83,7 +92,7 @@ def test_a_frame_and_its_cloud_agree():
 def test_holes_are_unknown_and_not_floor(nothing):
     frame = overhead_frame()
     frame.depth[110:130, 150:170] = nothing
-    heightmap = make_heightmap(frame, SPACE)
+    heightmap = look(frame)
     assert np.isnan(heightmap.height[heightmap.pixel(*CENTRE)])
     assert not heightmap.objects[heightmap.pixel(*CENTRE)]
 
@@ -106,21 +115,22 @@ def test_the_empty_check_holds_for_noise_thin_things_and_a_packed_bin(
     frame = overhead_frame(thickness, noise, half)
     if half == 120:
         frame.depth[:] = 0.5 - thickness
-    assert make_heightmap(frame, SPACE).is_empty == empty
+    assert look(frame).is_empty == empty
 
 
-def test_a_background_takes_out_a_sloping_floor():
+def test_a_background_takes_out_a_sloping_floor(tmp_path):
     frame = overhead_frame(0)
     frame.depth[:] -= np.linspace(0, 0.04, 320, dtype=np.float32)
-    assert not make_heightmap(frame, SPACE).is_empty
-    assert make_heightmap(frame, SPACE, project(frame, SPACE)[1]).is_empty
+    assert not look(frame).is_empty
+    np.save(tmp_path / "empty.npy", frame.depth)
+    assert look(frame, CONFIG.changed({"camera": {"background": tmp_path / "empty.npy"}})).is_empty
 
 
 def test_a_bin_that_is_mostly_unseen_is_not_called_empty():
     frame = overhead_frame(0)
     frame.depth[:, :190] = 0
-    with pytest.raises(InputError, match="too little to call the bin empty"):
-        make_heightmap(frame, SPACE)
+    heightmap = look(frame)
+    assert not heightmap.is_empty and "within x = 0.596 to 0.8" in heightmap.why_no_action
 
 
 def test_the_floor_check_names_a_tilt_and_an_offset():

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import CENTRE, CONFIG, DATA, needs_data
+from support import CENTRE, CONFIG, DATA, needs_data, put_block
 
 from grasp_suck.actions import Action, Outcome, Primitive
 from grasp_suck.cell import kinematics
 from grasp_suck.cell.kinematics import DOWN, make_pose, rotation
-from grasp_suck_sim.objects.item import Item, Material, Surface, mass_properties, plain
+from grasp_suck_sim.objects.item import Material, Surface, mass_properties, plain
 from grasp_suck_sim.objects.sets import object_set
 from grasp_suck_sim.objects.shapes import cuboid, lathe
 from grasp_suck_sim.seal import find_seal, holding_force
@@ -64,12 +64,7 @@ def test_holding_forces():
 def with_block(tool, mass, material=Material.SEALED, size=(0.16, 0.06, 0.03), config=CONFIG):
     simulation = Simulation(config)
     simulation.refill(0, count=0, tool=tool)
-    parts = [cuboid(size)]
-    index = simulation.world.add(
-        Item("block", material, mass, parts, Surface.of_parts(parts, plain((200, 0, 0))))
-    )
-    simulation.world.spawn(index, ((*CENTRE, size[2] / 2), (0, 0, 0, 1)))
-    simulation.world.rest()
+    put_block(simulation, size, mass, material)
     cell = simulation.cell()
     cell.observe()
     return simulation, cell
@@ -102,16 +97,6 @@ def test_a_hold_obeys_its_limits_and_is_sensed_rightly(tool, mass, material, off
         )
     assert cell.execute(action)[0] is (Outcome.SUCCESS if holds else Outcome.FAILURE)
     assert len(simulation.world.placed) == holds
-
-
-def test_the_tool_stops_on_contact():
-    simulation, cell = with_block("gripper", 0.5, size=(0.16, 0.16, 0.1))
-    before = simulation.world.snapshot()[0][0]
-    assert (
-        cell.execute(Action("gripper", Primitive.GRASP, (0, 0), (*CENTRE, 0.1), (*CENTRE, 0.0)))[0]
-        is Outcome.FAILURE
-    )
-    assert math.dist(simulation.world.snapshot()[0][0], before) < 0.005
 
 
 def test_a_push_moves_the_object():

@@ -85,20 +85,21 @@ class Brancher:
                 _, indices = best_on_each_body(own, survey.scene.labels)
                 index = indices[(own.q[indices] / 2 + rng.gumbel(size=len(indices))).argmax()]
                 actions = [own.action(survey, head, index), explore(survey, values, head, rng, 0.6)]
-            for action in actions:
+            for action in filter(survey.admits, actions):
                 if head == PUSH or rng.random() < min(0.1 + 2 * action.probability, 0.55):
                     self._try(situation, action, FOLLOW_UPS)
         return chosen
 
     def _try(self, situation: Situation, action: Action, follow_ups: int) -> None:
-        snapshot = self._world.snapshot()
+        snapshot, seen = self._world.snapshot(), self.cell.heightmap
+        self.cell.heightmap = situation.heightmap
         outcome, detail = self.cell.execute(action)
         surprise = outcome is Outcome.FAILURE and self._rng.random() < action.probability - 0.3
         after = None
         if action.head == PUSH or (surprise and follow_ups):
             after = situation.after(action, outcome, self.cell.observe())
         self._branches.append(Attempt(situation, action, outcome, after, detail=detail))
-        if surprise and after and after.setbacks and not after.heightmap.is_empty:
+        if surprise and after and after.setbacks and after.heightmap.objects.any():
             survey = Survey(after, self.cell.config)
             body = survey.scene.labels[after.setbacks[-1].pixel]
             again = [
@@ -111,6 +112,7 @@ class Brancher:
                 if self._rng.random() < each.probability + 0.1:
                     self._try(after, each, follow_ups - 1)
         self._world.restore(snapshot)
+        self.cell.heightmap = seen
 
     def remember(self, attempt: Attempt) -> None:
         for each in (*self._branches, attempt):

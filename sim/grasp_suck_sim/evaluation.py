@@ -2,57 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from grasp_suck.actions import PUSH, Attempt, Outcome
+from grasp_suck.actions import PUSH
 from grasp_suck.config import Config, Times
 from grasp_suck.errors import InputError
 from grasp_suck.learning.baselines import HeuristicAgent, RandomAgent
-from grasp_suck.loop import Agent, Ending, Observer
+from grasp_suck.loop import Agent, Observer
+from grasp_suck_sim.referee import BinResult, Referee, Score
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
-
-
-@dataclass(frozen=True)
-class Score:
-    """One attempt, against the truth."""
-
-    head: str
-    probability: float
-    placed: int
-    sensed_success: bool
-    changed_tool: bool
-    decision_seconds: float
-
-
-@dataclass
-class BinResult:
-    objects: int
-    scores: list[Score] = field(default_factory=list)
-    ending: Ending = Ending.STOPPED
-    left: list[str] = field(default_factory=list)  # The families that were not cleared.
-
-
-class Referee(Observer):
-    def __init__(self, simulation: Simulation) -> None:
-        self._world = simulation.world
-        self._placed = 0
-        self.result = BinResult(len(self._world.items))
-
-    def on_attempt(self, attempt: Attempt) -> None:
-        placed, self._placed = len(self._world.placed) - self._placed, len(self._world.placed)
-        self.result.scores.append(Score(
-            attempt.action.head, attempt.action.probability, placed,
-            attempt.outcome is Outcome.SUCCESS, attempt.changed_tool, attempt.seconds["decide"],
-        ))  # fmt: skip
-
-    def on_end(self, ending: Ending) -> None:
-        self.result.ending = ending
-        self.result.left = [
-            item.family for i, item in enumerate(self._world.items) if i not in self._world.placed
-        ]
 
 
 def make_agent(policy: str, model: str | None, config: Config) -> Agent:
@@ -100,6 +60,11 @@ def summarize(bins: list[BinResult], times: Times) -> dict[str, Any]:
         },
         "decision_ms": 1000 * float(np.median([score.decision_seconds for score in scores] or [0])),
         "double_picks": sum(score.placed > 1 for score in picks),
+        "crashes": sum(bool(result.crash) for result in bins),
+        "false_empty": sum(result.false_empty for result in bins),
+        "operator_calls": sum(result.called_operator for result in bins),
+        "crash_causes": dict(Counter(result.crash for result in bins if result.crash)),
+        "refused": sum(score.refused for score in scores),
         "calibration_error": calibration_error(picks),
         "per_tool": {
             tool: {

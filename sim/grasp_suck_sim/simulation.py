@@ -3,23 +3,25 @@
 import enum
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from grasp_suck.arrays import Pose
-from grasp_suck.cell.cell import Cell
-from grasp_suck.cell.changer import MountedTool
-from grasp_suck.cell.motions import Manipulator
 from grasp_suck.config import Config
 from grasp_suck.errors import DeviceFault
 from grasp_suck.loop import Agent, Observer, run_episode
 from grasp_suck.perception.frame import Frame
+from grasp_suck.robot.cell import Cell
+from grasp_suck.robot.changer import MountedTool
+from grasp_suck.robot.motions import Manipulator
 from grasp_suck_sim.arm import SimArm
 from grasp_suck_sim.camera import SimCamera
-from grasp_suck_sim.objects.item import Surface
-from grasp_suck_sim.objects.sets import object_set
+from grasp_suck_sim.objects.item import Finish, Surface
+from grasp_suck_sim.objects.sets import object_set, tall_item
 from grasp_suck_sim.world import World
 
+HARD_TO_SEE = (Finish.DARK, Finish.SHINY, Finish.CLEAR)
 SOURCE = "pybullet"
 log = logging.getLogger(__name__)
 
@@ -63,19 +65,29 @@ class Simulation:
         self.camera.relight(rng)
         self.world.reset(rng)
         count = self.config.sim.count if count is None else count
-        self.world.drop([self.draw(rng) for _ in range(count)], rng)
+        items, sim = [self.draw(rng) for _ in range(count)], self.config.sim
+        if tall := bool(count and sim.tall_share and rng.random() < sim.tall_share):
+            items[-1] = tall_item(rng)
+        for index in rng.permutation(count)[: sim.hard_to_see] if sim.hard_to_see else ():
+            items[index] = replace(items[index], finish=HARD_TO_SEE[rng.integers(len(HARD_TO_SEE))])
+        self.world.drop(items[: count - tall], rng, items[-1] if tall else None)
+        self._frames = 0
         self.arm.install(tool or self._tool)
 
     def surfaces(self) -> list[tuple[Surface, Pose]]:
         return self.world.surfaces() + (self.arm.tool.surfaces() if self.arm.tool else [])
 
+    def finishes(self) -> list[tuple[Finish, int]]:
+        """Of the first of `surfaces`, each with a seed of its own."""
+        return [(self.world.items[index].finish, self._seed + index) for index in self.world.bodies]
+
     def capture(self) -> Frame:
-        return self.camera.render(
-            self.surfaces(), np.random.default_rng([self._seed, self.world.steps])
-        )
+        self._frames += 1
+        rng = np.random.default_rng([self._seed, self._frames])
+        return self.camera.render(self.surfaces(), rng, self.finishes())
 
     def work_bin(self, agent: Agent, observers: Sequence[Observer], budget: int) -> None:
-        """A fault in mid-attempt, as when a load hides the fingers, ends only this bin."""
+        """A fault in mid-attempt, such as a crash, ends only this bin."""
         started = self.world.steps
         try:
             run_episode(self.cell(), agent, observers, budget)

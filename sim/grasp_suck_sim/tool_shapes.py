@@ -1,35 +1,28 @@
 """A tool's shape, from its configuration: as a URDF for the physics, and as surfaces."""
 
 from grasp_suck.arrays import Array
-from grasp_suck.config import Cup, Gripper, Tool
+from grasp_suck.config import Gripper, Tool
+from grasp_suck.robot.shapes import Part, tool_solids
 from grasp_suck_sim.objects.item import Surface, plain
 from grasp_suck_sim.objects.shapes import cuboid, lathe
 
-SPRING_TRAVEL = 0.05
 SHAFT, LEFT, RIGHT = 0, 1, 2  # The links.
+LINKS = {Part.LEFT_FINGER: LEFT, Part.RIGHT_FINGER: RIGHT}
 COLOR = (40, 40, 45)
 
-Solid = tuple[int, tuple[float, ...], tuple[float, ...]]  # Link, size and centre.
+Placed = tuple[int, tuple[float, ...], tuple[float, ...]]  # Link, size and centre.
 
 
-def _solids(tool: Tool) -> list[Solid]:
-    """Boxes (three sizes) and cylinders (radius, length), about the tip, with z pointing out."""
-    if isinstance(tool, Cup):
-        head = tool.height
-        parts: list[Solid] = [(SHAFT, (tool.diameter / 2, head), (0, 0, -head / 2))]
-    else:
-        head = tool.finger_length + tool.palm_height
-        finger = (tool.finger_thickness, tool.finger_width, tool.finger_length)
-        x = (tool.opening + tool.finger_thickness) / 2
-        palm = (tool.span, tool.finger_width, tool.palm_height)
-        parts = [
-            (SHAFT, palm, (0, 0, tool.palm_height / 2 - head)),
-            (LEFT, finger, (-x, 0, -tool.finger_length / 2)),
-            (RIGHT, finger, (x, 0, -tool.finger_length / 2)),
-        ]
+def _solids(tool: Tool) -> list[Placed]:
+    """Boxes (three sizes) and cylinders (radius, length). Past the flange, the arm takes over."""
     return [
-        *parts,
-        (SHAFT, (tool.shaft_radius, tool.length - head), (0, 0, -(tool.length + head) / 2)),
+        (
+            LINKS.get(solid.part, SHAFT),
+            (2 * solid.half, solid.width, length) if solid.width else (solid.half, length),
+            (solid.x, 0, -solid.start - length / 2),
+        )
+        for solid in tool_solids(tool)
+        if (length := min(solid.end, tool.length) - solid.start) > 0
     ]
 
 
@@ -56,7 +49,7 @@ def tool_urdf(tool: Tool) -> str:
             f'<limit lower="{lower}" upper="{upper}" effort="100" velocity="1"/></joint>'
         )
 
-    links = link("mount", 3, 0.1) + slide(SHAFT, "mount", "0 0 1", -SPRING_TRAVEL, 0)
+    links = link("mount", 3, 0.1) + slide(SHAFT, "mount", "0 0 1", -tool.spring, 0)
     if isinstance(tool, Gripper):
         links += slide(LEFT, "link0", "1 0 0", 0, tool.opening / 2)
         links += slide(RIGHT, "link0", "-1 0 0", 0, tool.opening / 2)

@@ -1,8 +1,11 @@
 """A mounted tool as a physical body: on a spring, with a lip that seals or fingers that close."""
 
+import abc
+import itertools
 import math
 from collections import deque
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from grasp_suck.arrays import Array, Pose
@@ -14,14 +17,13 @@ from grasp_suck_sim.tool_shapes import LEFT, RIGHT, SHAFT, tool_surfaces, tool_u
 from grasp_suck_sim.world import World, as_pose
 
 SPRING_FORCE = 7.0
-STOP_FORCE = 50.0  # Sideways, or with the spring used up.
 FINGER_SPEED = 0.15
 STRETCH = 0.005  # A bellows gives this much before it pulls.
 LOAD_STEPS = 8  # A lip's rubber averages the load over about 30 ms.
 OPEN_READING, SEALED_READING, LEAKY_READING = 180, 720, 500
 
 
-class ToolBody:
+class ToolBody(abc.ABC):
     def __init__(self, world: World, name: str, flange: Pose) -> None:
         self.name, self.tool = name, world.config.tools[name]
         self._world, self._bullet = world, world.bullet
@@ -62,10 +64,15 @@ class ToolBody:
         self._world.step()
 
     @property
-    def blocked(self) -> bool:
-        return math.hypot(*self._bullet.getConstraintState(self._mount)[:3]) > STOP_FORCE + 35
+    def position(self) -> Array:
+        """Of the tip, which its spring may hold short of where it was sent."""
+        return np.array(self._bullet.getLinkState(self.body, SHAFT)[4])
 
-    def finish_moving(self) -> None:
+    @abc.abstractmethod
+    def load(self) -> list[int]:
+        """The bodies that it holds."""
+
+    def finish_moving(self) -> None:  # noqa: B027
         """Does at once what the tool would do during travel that is skipped."""
 
     @property
@@ -105,6 +112,9 @@ class CupBody(ToolBody):
     def loaded(self) -> bool:
         return self._held is not None or super().loaded
 
+    def load(self) -> list[int]:
+        return [self._world.bodies[self._held[0]]] if self._held else []
+
     @property
     def reading(self) -> int:
         if self._held is None:
@@ -113,7 +123,7 @@ class CupBody(ToolBody):
         return SEALED_READING if sealed else LEAKY_READING
 
     def engage(self) -> None:
-        if self._held:
+        if self._held or self.clearance(0.01, list(self._world.bodies.values())) >= 0.01:
             return
         for _ in range(12):  # The vacuum takes a moment to build.
             self.step()
@@ -208,10 +218,27 @@ class GripperBody(ToolBody):
         for finger in (LEFT, RIGHT):
             self._bullet.resetJointState(self.body, finger, self._end)
 
+    def load(self) -> list[int]:
+        if self._bullet.getJointState(self.body, LEFT)[0] > self.tool.opening / 2 - 0.0002:
+            return []
+        left, right = (
+            {contact[2] for contact in self._bullet.getContactPoints(self.body, linkIndexA=finger)}
+            for finger in (LEFT, RIGHT)
+        )
+        return [body for body in self._world.bodies.values() if body in left & right]
+
     def engage(self) -> None:
         self._move_fingers(FINGER_SPEED, self.tool.opening / 2)
 
     def release(self) -> None:
+        # Bullet can keep a contact whose normal has flipped, which would glue the fingers on.
+        pairs = list(itertools.product(self.load(), (LEFT, RIGHT)))
+        for collide in (0, 1):
+            for body, finger in pairs:
+                self._bullet.setCollisionFilterPair(self.body, body, finger, -1, collide)
+                self._drive(finger, -2 * FINGER_SPEED, self._force)
+            for _ in range(4 * bool(pairs and not collide)):
+                self.step()
         self._move_fingers(-2 * FINGER_SPEED, 0.0)
 
     def _move_fingers(self, speed: float, end: float) -> None:

@@ -3,7 +3,7 @@
 from grasp_suck.actions import Situation
 from grasp_suck.config import simulation_defaults
 from grasp_suck.learning.geometry.survey import Survey
-from grasp_suck.perception.projection import make_heightmap
+from grasp_suck.perception.perceiver import Perceiver
 from grasp_suck_sim.simulation import Simulation
 
 if __name__ == "__main__":
@@ -12,6 +12,6 @@ if __name__ == "__main__":
     simulation.refill(0, count=3)
     frame = simulation.capture()
     for capture in (frame, frame.cloud()):
-        heightmap = make_heightmap(capture, config.workspace)
+        heightmap = Perceiver(config).look(capture)
     for tool in config.tools:
         Survey(Situation(heightmap, tool), config).options()

@@ -27,6 +27,7 @@ HULL_MARGIN = 0.001  # Bullet grows every convex hull by this much.
 BIN_FRICTION = 0.6
 MIN_INERTIA = 5e-6  # With less, the solver spins a die out of the fingers.
 PLACE_BIN = 0.5
+SKIN = (215, 160, 130)
 
 Placement = tuple[tuple[float, ...], tuple[float, ...]]  # Position and quaternion.
 
@@ -55,7 +56,10 @@ class World:
         self.bodies: dict[int, int] = {}  # By item index, for the items still in play.
         self.placed: list[int] = []
         self.steps = 0
-        self.fixtures: list[int] = []
+        self.fixtures: list[int] = []  # The table, the walls, and whatever else stands still.
+        self.keep_out: list[int] = []  # They can be entered, which is a crash.
+        self.crashes: list[str] = []  # Since the bin was filled.
+        self.shift = np.zeros(2)  # Of the pick bin, from where the workspace says that it is.
         self._shapes: list[tuple[int, int, Array]] = []
         self._scenery: list[tuple[Surface, Pose]] = []
 
@@ -68,9 +72,9 @@ class World:
             deterministicOverlappingPairs=1,
         )  # fmt: skip
         self.items, self.bodies, self.placed, self._shapes = [], {}, [], []
-        self.steps, self.fixtures = 0, []
+        self.steps, self.fixtures, self.keep_out, self.crashes = 0, [], [], []
         space = self.config.workspace
-        floor, (x, y), color = space.z[0], space.centre, random_color(rng)
+        floor, (x, y), color = space.z[0], space.centre + self.shift, random_color(rng)
         inside = np.ptp([space.x, space.y], axis=1) + 2 * WALL_GAP
         bins = [
             *self._walls((x, y), inside),
@@ -79,25 +83,77 @@ class World:
         self._add_fixture(np.array([3, 3, 0.2]), (x, y, floor - 0.1), (120, 120, 120))
         for size, centre in bins:
             self._add_fixture(size, centre, color)
+        for box in self.config.motion.keep_out:
+            spans = np.array([box.x, box.y, box.z])
+            self._add_fixture(np.ptp(spans, axis=1), tuple(spans.mean(1)), (200, 0, 0))
+            self.keep_out.append(self.fixtures.pop())
+            self.bullet.setCollisionFilterGroupMask(self.keep_out[-1], -1, 0, 0)
         bottom = cuboid((*inside, 0.01), (x, y, floor - 0.005))
         table = cuboid((3, 3, 0.1), (x, y, floor - 0.051))
         self._scenery = [
-            (Surface.of_parts([bottom, *itertools.starmap(cuboid, bins)], plain(color)), np.eye(4)),
+            (
+                Surface.of_parts([bottom, *itertools.starmap(cuboid, bins[:4])], plain(color)),
+                np.eye(4),
+            ),
+            (Surface.of_parts([*itertools.starmap(cuboid, bins[4:])], plain(color)), np.eye(4)),
             (Surface.of_parts([table], plain(rng.uniform(60, 180) * np.ones(3))), np.eye(4)),
         ]
         if self.gui:
             self.bullet.resetDebugVisualizerCamera(1.6, 110, -30, (x - 0.2, 0, 0.4))
 
-    def drop(self, items: list[Item], rng: Generator) -> None:
+    @property
+    def solids(self) -> list[int]:
+        return [*self.bodies.values(), *self.fixtures]
+
+    def top(self) -> float:
+        """The height of the highest solid."""
+        return float(max(self.bullet.getAABB(body)[1][2] for body in self.solids))
+
+    def name_of(self, body: int) -> str:
+        index = next((index for index, own in self.bodies.items() if own == body), None)
+        if index is not None:
+            return f"a {self.items[index].finish} {self.items[index].family}"
+        return "a keep-out box" if body in self.keep_out else "a bin or a fixture"
+
+    def add_obstacle(
+        self, size: tuple[float, ...], centre: tuple[float, ...]
+    ) -> Callable[[], None]:
+        """A box that stays where it is put. Returns what takes it away again."""
+        self._add_fixture(np.array(size), centre, SKIN)
+        body, seen = self.fixtures[-1], Surface.of_parts([cuboid(size, centre)], plain(SKIN))
+        self._scenery.append((seen, np.eye(4)))
+
+        def remove() -> None:
+            if any(surface is seen for surface, _ in self._scenery):
+                self._scenery = [each for each in self._scenery if each[0] is not seen]
+                self.fixtures.remove(body)
+                self.bullet.removeBody(body)
+
+        return remove
+
+    def slide_bin(self, shift: tuple[float, float]) -> None:
+        """Puts the pick bin, with all that is in it, that far from its proper place."""
+        step, self.shift = np.array([*(shift - self.shift), 0]), np.array(shift, float)
+        for body in (*self.bodies.values(), *self.fixtures[1:5]):
+            position, turn = self.bullet.getBasePositionAndOrientation(body)
+            self.bullet.resetBasePositionAndOrientation(body, position + step, turn)
+        surface, pose = self._scenery[0]
+        self._scenery[0] = surface, make_pose(np.eye(3), pose[:3, 3] + step)
+
+    def drop(self, items: list[Item], rng: Generator, standing: Item | None = None) -> None:
         """Lets the items fall into a heap. One that lands outside the bin is dropped again."""
-        waiting = [self.add(item) for item in items]
         space = self.config.workspace
         half = np.ptp([space.x, space.y], axis=1) / 2
+        if standing:
+            low = np.vstack(standing.parts).min(0)
+            xy = space.centre + self.shift + rng.uniform(-1, 1, 2) * np.maximum(half + low[:2], 0)
+            self.spawn(self.add(standing), ((*xy, space.z[0] - low[2]), (0, 0, 0, 1)))
+        waiting = [self.add(item) for item in items]
         for _ in range(8):
             for index in waiting:
                 reach = max(np.linalg.norm(part, axis=1).max() for part in self.items[index].parts)
                 xy = space.centre + rng.uniform(-1, 1, 2) * np.clip(half - reach, 0, 0.6 * half)
-                turn = rng.standard_normal(4)
+                xy, turn = xy + self.shift, rng.standard_normal(4)
                 self.spawn(index, ((*xy, space.z[0] + 2), tuple(turn / np.linalg.norm(turn))))
                 self._lower_onto_heap(index)
                 for _ in range(30):
@@ -204,8 +260,8 @@ class World:
         for index, (x, y, z) in self._positions().items():
             margin = WALL_GAP + WALL
             over_bin = (
-                space.x[0] - margin < x < space.x[1] + margin
-                and space.y[0] - margin < y < space.y[1] + margin
+                space.x[0] - margin < x - self.shift[0] < space.x[1] + margin
+                and space.y[0] - margin < y - self.shift[1] < space.y[1] + margin
             )
             if (over_bin and z > space.z[0] - 0.01) or z > space.z[0] + 0.15:
                 continue

@@ -15,8 +15,8 @@ from grasp_suck.errors import InputError
 from grasp_suck.learning.models import load_model
 from grasp_suck.learning.policy import Policy
 from grasp_suck.perception.frame import Capture, Cloud, Frame, Intrinsics
-from grasp_suck.perception.loading import load_background, load_frame
-from grasp_suck.perception.projection import make_heightmap
+from grasp_suck.perception.loading import load_frame
+from grasp_suck.perception.perceiver import Perceiver
 from grasp_suck.pictures import decision_picture
 
 __all__ = [
@@ -31,7 +31,11 @@ class Picker:
     def __init__(self, config: Config | None = None, model: str | Path | None = None) -> None:
         self.config = config or Config()
         self._policy = Policy(load_model(model, self.config), self.config)
-        self._background: Array | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets the misses, and where the bin was."""
+        self._perceiver = Perceiver(self.config)
         self._action: Action | None = None
         self._outcome: Outcome | None = None
         self.situation: Situation | None = None  # Behind the latest action.
@@ -43,9 +47,7 @@ class Picker:
         """
         if mounted is not None:
             self.config.require_tool(mounted)
-        if self._background is None:
-            self._background = load_background(self.config, capture)
-        heightmap = make_heightmap(capture, self.config.workspace, self._background)
+        heightmap = self._perceiver.look(capture)
         situation = Situation(heightmap, mounted)
         if self.situation and self._action and self._outcome:
             situation = self.situation.after(self._action, self._outcome, heightmap)

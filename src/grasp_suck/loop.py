@@ -4,16 +4,17 @@ import enum
 import time
 import uuid
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from grasp_suck.actions import Action, Attempt, Outcome, Situation
-from grasp_suck.cell.cell import Cell
 from grasp_suck.errors import DeviceFault
+from grasp_suck.robot.cell import Cell
 
 
 class Ending(enum.StrEnum):
     EMPTY = "empty"
-    STUCK = "stuck"  # Objects remain, and nothing is worth trying.
+    STUCK = "stuck"  # The bin is not seen to be empty, and nothing is worth trying.
     BUDGET = "budget"
     STOPPED = "stopped"
 
@@ -76,16 +77,27 @@ def _work(
 ) -> Generator[Attempt, None, Ending]:
     cell.prepare()
     situation = Situation(cell.observe(), cell.motions.mounted())
-    while not situation.heightmap.is_empty:
-        if budget <= 0:
-            return Ending.BUDGET
-        if not all(observer.may_continue() for observer in observers):
-            return Ending.STOPPED
-        started = time.perf_counter()
-        action = agent.act(situation)
-        if action is None:
-            return Ending.STUCK
+    restless_since: float | None = None
+    while True:
+        action, started = None, time.perf_counter()
+        if situation.heightmap.objects.any():
+            if budget <= 0:
+                return Ending.BUDGET
+            if not all(observer.may_continue() for observer in observers):
+                return Ending.STOPPED
+            started = time.perf_counter()
+            action = agent.act(situation)
         seconds = {"decide": time.perf_counter() - started}
+        # The second look comes after the decision, so it also covers the time that this took.
+        if unrest := cell.unrest():
+            restless_since = restless_since or time.monotonic()
+            if time.monotonic() - restless_since > cell.config.limits.settle_seconds:
+                raise DeviceFault(f"camera: {unrest}")
+            situation = replace(situation, heightmap=cell.observe())
+            continue
+        restless_since = None
+        if action is None:
+            return Ending.EMPTY if situation.heightmap.is_empty else Ending.STUCK
         for observer in observers:
             observer.on_action(situation, action)
 
@@ -95,7 +107,8 @@ def _work(
             started = time.perf_counter()
             outcome, detail = cell.execute(action)
             seconds["move"] = time.perf_counter() - started
-            after = situation.after(action, outcome, cell.observe())
+            outcome, detail, heightmap = cell.verify(action, outcome, detail)
+            after = situation.after(action, outcome, heightmap)
             seconds["look"] = time.perf_counter() - started - seconds["move"]
         except DeviceFault as error:
             sensed = f" (after {outcome}: {detail})" if "move" in seconds else ""
@@ -122,4 +135,3 @@ def _work(
         yield attempt
         assert after is not None
         situation, budget = after, budget - 1
-    return Ending.EMPTY

@@ -40,7 +40,9 @@ class Demonstration:
             raise Refused("the camera sees no object at that point")
         for row, column in pixels[near]:
             if len(options := survey.at(self._tool, (row, column), self._yaw, masked=True)):
-                return replace(survey.action(self._tool, options, 0), demonstrated=True)
+                action = survey.action(self._tool, options, 0)
+                if survey.admits(action):
+                    return replace(action, demonstrated=True)
         raise Refused(f"the {self._tool} would collide there, or has nothing to hold on to")
 
     def remember(self, attempt: Attempt) -> None:

@@ -76,6 +76,34 @@ class Checks(LiveCell):
         self.pick(3)
         self.assertNotIn("fault", [status.state for status in self.statuses[seen:]])
 
+    def stops_at_once(self, event, words):
+        """The fault comes before any motion, and the doctor finds it too."""
+        self.inject(event)
+        moves = self.truth()["moves"]
+        self.ends_safely(None, words)
+        self.assertEqual(self.truth()["moves"], moves)
+        done = self.cli("doctor")
+        self.assertEqual((done.returncode, "FIX" in done.stdout), (1, True), done.stdout)
+        self.recover()
+
+    def test_9_a_moved_bin(self):
+        self.stops_at_once("bin_moved", "^camera: the bin or the camera has moved by 4. mm")
+
+    def test_a_a_moved_camera(self):
+        self.stops_at_once("camera_moved", "^camera: the camera has moved")
+
+    def test_b_a_hand_in_the_bin(self):
+        self.stops_at_once("hand_in_bin", "^camera: something reaches in over the rim")
+
+    def test_c_a_fault_bars_every_motion_service(self):
+        self.ends_safely("camera_silent", "^camera: no new frame")
+        moves = self.truth()["moves"]
+        for name in ("go_home", "go_place", "go_home_fix_orientation"):
+            result = call(f"agent_server_node/{name}", srv.Go).result
+            self.assertEqual((result.code, "fault" in result.message), (result.REFUSED, True))
+        self.assertEqual(self.truth()["moves"], moves)
+        self.recover()
+
 
 if __name__ == "__main__":
     rostest.rosrun("grasp_suck", "faults", Checks)

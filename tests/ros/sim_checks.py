@@ -10,6 +10,7 @@ import subprocess
 import time
 from xmlrpc.client import ServerProxy
 
+import numpy as np
 import psutil
 import rosgraph
 import rospy
@@ -18,11 +19,14 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Point, PointStamped
 from live import LiveCell, call
 from sensor_msgs.msg import Image
-from std_srvs.srv import Trigger
+from std_srvs.srv import SetBool, Trigger
 
 from grasp_suck import msg, srv
+from grasp_suck.config import Config
 from grasp_suck.ros import messages
 from grasp_suck.runs.folder import Run
+
+HOME = Config().motion.home
 
 
 def pid(node):
@@ -129,6 +133,28 @@ class Checks(LiveCell):
             self.assertIn(run.sensed_outcomes()[count + 1], said)
         self.assertEqual(self.statuses[-1].state, "paused")
         self.assertTrue(call("executor/pause", Trigger).success)
+
+    def test_7_a_second_client_gets_nothing_in_during_an_attempt(self):
+        seen, count, answers = len(self.statuses), len(self.attempts), []
+        self.resume_until("running")
+        while len(self.attempts) < count + 6:
+            before = len(self.statuses)
+            running = self.statuses[-1].state == "running"
+            self.assertEqual(
+                call("agent_server_node/get_tool", srv.GetTool).result.code, msg.Result.OK
+            )
+            # Each of these would do no harm in the moment between two bins.
+            codes = [
+                call("agent_server_node/go_home", srv.Go).result.code,
+                call("agent_server_node/confirm_tool", srv.SetText, "laser").result.code,
+                call("arm/move_joints", srv.MoveJoints, np.radians(HOME), 1).result.code,
+                msg.Result.REFUSED - call("gripper/close", SetBool, False).success,
+            ]
+            time.sleep(0.1)
+            answers += codes * (running and len(self.statuses) == before)
+        self.pause()
+        self.assertEqual(set(answers), {msg.Result.REFUSED})
+        self.assertNotIn("fault", [status.state for status in self.statuses[seen:]])
 
 
 if __name__ == "__main__":

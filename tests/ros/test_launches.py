@@ -148,6 +148,12 @@ def test_wrong_input_ends_the_launch_with_its_cause(launch, file, arguments, con
     assert cause in process.said()
 
 
+def test_a_launch_in_which_no_attempt_works_exits_with_an_error(launch):
+    with launch("sim.launch", "attempts:=3", config="motion: {travel_height: 1.2}") as process:
+        assert process.wait(200) == 1
+    assert "every attempt faulted or was refused" in process.said()
+
+
 def test_kills_lose_nothing(tmp_path):
     command = [sys.executable, ROOT / "benchmarks/kills.py", "--kills", "4", "--folder", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)

@@ -4,7 +4,7 @@ import pytest
 from support import ROOT, free_port, ros_environment
 
 
-@pytest.mark.parametrize("name", ["sim", "twin", "faults"])
+@pytest.mark.parametrize("name", ["sim", "twin", "faults", "sensors"])
 def test_rostest(name, tmp_path):
     command = ["rostest", ROOT / f"tests/ros/{name}.test", f"run:={tmp_path}/run"]
     command += [f"port:={free_port()}"] if name != "sim" else []

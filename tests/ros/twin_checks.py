@@ -19,7 +19,7 @@ class Checks(LiveCell):
         self.inject("empty_bin")
         done = self.cli("doctor")
         self.assertEqual(
-            (done.returncode, done.stdout.count("ok  ")), (0, 9), done.stdout + done.stderr
+            (done.returncode, done.stdout.count("ok  ")), (0, 12), done.stdout + done.stderr
         )
         self.assertEqual(self.truth()["moves"], 0)
 

@@ -11,7 +11,14 @@ from numpy.random import Generator
 
 from grasp_suck_sim.objects.folder import ObjectFolder, load_object
 from grasp_suck_sim.objects.item import Item, Material, Surface, mass_properties
-from grasp_suck_sim.objects.shapes import NOVEL_FAMILIES, TRAIN_FAMILIES, flat_pack, pouch
+from grasp_suck_sim.objects.shapes import (
+    NOVEL_FAMILIES,
+    TRAIN_FAMILIES,
+    cuboid,
+    flat_pack,
+    lathe,
+    pouch,
+)
 from grasp_suck_sim.objects.textures import make_texture
 
 MIN_MASS = 0.01
@@ -24,6 +31,16 @@ def object_set(name: str) -> ObjectSet:
     if name in ("train", "novel"):
         return partial(_generate, novel=name == "novel")
     return ObjectFolder(Path(name)).draw
+
+
+def tall_item(rng: Generator) -> Item:
+    """A carton or a can, along z."""
+    length, width, height = rng.uniform((0.06, 0.05, 0.2), (0.12, 0.09, 0.35))
+    can = lathe((width / 2, -height / 2), (width / 2, height / 2), sides=24)
+    parts = [cuboid((length, width, height)) if rng.random() < 0.6 else can]
+    mass = min(mass_properties(parts)[0] * rng.uniform(150, 500), 1.0)
+    surface = Surface.of_parts(parts, make_texture(Material.SEALED, rng, novel=False))
+    return Item("tall", Material.SEALED, mass, parts, surface)
 
 
 def _generate(rng: Generator, novel: bool) -> Item:

@@ -18,5 +18,5 @@ def main() -> None:
         stage, config, (lambda: simulation.arm.shown_joints) if simulation.world.watched else None
     )
     serve_valve(stage, stage)
-    stage.attend(start=not rospy.get_param("~paused", False))
+    stage.attend(start=not rospy.get_param("~paused", False), mend=True)
     stage.film()

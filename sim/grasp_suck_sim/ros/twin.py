@@ -26,6 +26,9 @@ from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.ros.stage import Stage, stage_config
 from grasp_suck_sim.simulation import Simulation
 
+BIN_SHIFT = (0.04, -0.02)
+CAMERA_BUMP = 2.0  # Degrees.
+
 
 def main() -> None:
     config = stage_config()
@@ -43,10 +46,12 @@ class Twin:
         self._camera = SimCamera(config, setting("seed", 0))  # Bolted down, unlike the benchmark's.
         self.stage = stage = Stage(Simulation(config, fixed_camera=self._camera))
         self._refuse_when_holding = False
+        self._stuck_reading: int | None = None
+        self._undo: list[Callable[[], object]] = []  # What `repair` does to the world.
         ports = [Path(config.robot.vacuum_port), Path(config.robot.lamp_port)]
         if rospy.get_param("~swap_ports", False):
             ports.reverse()
-        self.pump, self.lamp = VacuumPump(ports[0], self._switch, stage.read), Board(ports[1])
+        self.pump, self.lamp = VacuumPump(ports[0], self._switch, self._read), Board(ports[1])
         self._controller = Controller(
             stage, config.robot.port, rospy.get_param("~dialect", "with_id") == "with_id"
         )
@@ -61,6 +66,12 @@ class Twin:
             "vacuum_unplugged": self.pump.unplug,
             "lamp_unplugged": self.lamp.unplug,
             "arm_refuse_when_holding": partial(setattr, self, "_refuse_when_holding", True),
+            "vacuum_stuck_high": partial(setattr, self, "_stuck_reading", 1023),
+            "vacuum_stuck_low": partial(setattr, self, "_stuck_reading", 0),
+            "load_sticks": partial(setattr, stage.simulation.arm, "sticky", True),
+            "bin_moved": partial(stage.change, self._move_bin),
+            "camera_moved": partial(stage.change, self._bump_camera),
+            "hand_in_bin": partial(stage.change, self._reach_in),
             "swap_ports": self._swap_ports,
             "repair": self._repair,
             "empty_bin": partial(stage.refill, 0, count=0),
@@ -81,6 +92,26 @@ class Twin:
         if on and self._refuse_when_holding:
             self._controller.fault, self._refuse_when_holding = "refuse", False
 
+    def _read(self) -> int:
+        return self.stage.read() if self._stuck_reading is None else self._stuck_reading
+
+    def _move_bin(self) -> None:
+        world = self.stage.simulation.world
+        world.slide_bin(BIN_SHIFT)
+        self._undo.append(partial(world.slide_bin, (0, 0)))
+
+    def _bump_camera(self) -> None:
+        self._camera.bump(CAMERA_BUMP)
+        self._undo.append(partial(self._camera.bump, -CAMERA_BUMP))
+
+    def _reach_in(self) -> None:
+        """A forearm over the rim, from the far side to the middle of the bin, with its hand."""
+        world = self.stage.simulation.world
+        space = world.config.workspace
+        (x, y), rim = space.centre, space.z[0] + space.wall_height
+        self._undo.append(world.add_obstacle((0.4, 0.07, 0.05), (x + 0.22, y, rim + 0.035)))
+        self._undo.append(world.add_obstacle((0.1, 0.09, 0.04), (x - 0.02, y, rim + 0.03)))
+
     def _swap_ports(self) -> None:
         self.pump.unplug()
         self.lamp.unplug()
@@ -90,6 +121,12 @@ class Twin:
     def _repair(self) -> None:
         self._controller.restart()
         self.stage.frozen, self.pump.mute = "", False
+        self._stuck_reading, arm = None, self.stage.simulation.arm
+        if arm.sticky:  # The operator takes the load off.
+            arm.sticky = False
+            self.stage.switch(self.pump.is_on)
+        while self._undo:
+            self.stage.change(self._undo.pop())
         self.pump.plug()
         self.lamp.plug()
 
@@ -98,6 +135,7 @@ class Twin:
         return {
             "tool": tool.name if tool else "none",
             "placed": self.stage.placed,
+            "crashes": self.stage.simulation.world.crashes,
             "moves": len(self._controller.moves),
             "move_times": self._controller.moves[-40:],
             "valve": self.pump.is_on,

@@ -9,6 +9,10 @@
       <geometry><cylinder radius="0.24" length="0.16"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.08" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.24" length="0.16"/></geometry>
+    </collision>
   </link>
   <link name="link_1">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -17,11 +21,19 @@
       <geometry><cylinder radius="0.19" length="0.3"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0.03 0 0.31" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.19" length="0.3"/></geometry>
+    </collision>
     <visual>
       <origin xyz="0.15 0 0.4865" rpy="1.5708 0 0"/>
       <geometry><cylinder radius="0.13" length="0.34"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0.15 0 0.4865" rpy="1.5708 0 0"/>
+      <geometry><cylinder radius="0.13" length="0.34"/></geometry>
+    </collision>
   </link>
   <link name="link_2">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -30,11 +42,19 @@
       <geometry><cylinder radius="0.08" length="0.7"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.35" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.08" length="0.7"/></geometry>
+    </collision>
     <visual>
       <origin xyz="0 0 0.7" rpy="1.5708 0 0"/>
       <geometry><cylinder radius="0.1" length="0.24"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0 0 0.7" rpy="1.5708 0 0"/>
+      <geometry><cylinder radius="0.1" length="0.24"/></geometry>
+    </collision>
   </link>
   <link name="link_3">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -43,6 +63,10 @@
       <geometry><cylinder radius="0.09" length="0.3"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0.02 0 0.11" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.09" length="0.3"/></geometry>
+    </collision>
   </link>
   <link name="link_4">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -51,6 +75,10 @@
       <geometry><cylinder radius="0.06" length="0.52"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0.42 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.06" length="0.52"/></geometry>
+    </collision>
   </link>
   <link name="link_5">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -59,11 +87,19 @@
       <geometry><cylinder radius="0.065" length="0.14"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0 0 0" rpy="1.5708 0 0"/>
+      <geometry><cylinder radius="0.065" length="0.14"/></geometry>
+    </collision>
     <visual>
       <origin xyz="0.06 0 0" rpy="0 1.5708 0"/>
       <geometry><cylinder radius="0.045" length="0.11"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="0.06 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.045" length="0.11"/></geometry>
+    </collision>
   </link>
   <link name="link_6">
     <inertial><mass value="10"/><inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -72,6 +108,10 @@
       <geometry><cylinder radius="0.05" length="0.02"/></geometry>
       <material name="paint"/>
     </visual>
+    <collision>
+      <origin xyz="-0.01 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.05" length="0.02"/></geometry>
+    </collision>
   </link>
   <joint name="joint_1" type="revolute">
     <parent link="base_link"/><child link="link_1"/>

@@ -1,1 +1,1 @@
-"""Device protocols, motion primitives and safety checks."""
+"""What a driver needs: the protocols of the devices, poses and kinematics."""

@@ -23,6 +23,10 @@ GEOMETRY_SAY = 0.5
 FREEING_PUSHES, FREED_CHANCE = 1.3, 0.95
 FREEING_TRIES = 2
 MAX_SETBACKS = 3  # Misses and pushes on one body. After these, pushing it again is a waste of time.
+MAX_STRUCK, STRUCK = (
+    30,
+    5.0,
+)  # Actions that the check may refuse, and the mm around each that go too.
 SOFTNESS = 0.7  # Exploration's temperature, in units of Q.
 
 
@@ -45,7 +49,19 @@ def q_value(probability: Numbers | None, future: Numbers) -> Numbers:
 
 
 def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action | None:
-    """The greedy action, or None when nothing is worth trying."""
+    """The greedy action, or None when nothing is worth trying. The safety check accepts it."""
+    for _ in range(MAX_STRUCK):
+        if (action := _best(survey, values, config)) is None or survey.admits(action):
+            return action
+        own = values[action.head]
+        apart = np.hypot(own.options.rows - action.pixel[0], own.options.columns - action.pixel[1])
+        struck = apart * survey.scene.mm <= STRUCK
+        left = Values(own.options, own.probability * ~struck, np.where(struck, -np.inf, own.q))
+        values = values | {action.head: left}
+    return None
+
+
+def _best(survey: Survey, values: dict[str, Values], config: Config) -> Action | None:
     tools, labels, times = list(config.tools), survey.scene.labels, config.times
     missed, pushed = survey.setbacks_by_body
     needed = np.where(missed, config.policy.min_retry_probability, config.policy.min_probability)
@@ -57,7 +73,7 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
     for tool, name in enumerate(tools):
         if own := values.get(name):
             bodies, indices = best_on_each_body(own, labels)
-            worth = own.probability[indices] >= needed[bodies]
+            worth = (own.probability[indices] >= needed[bodies]) & np.isfinite(own.q[indices])
             bodies, indices = bodies[worth], indices[worth]
             chances[tool, bodies], choices[tool, bodies] = own.probability[indices], indices
             best_pick = max(best_pick, own.q[indices].max(initial=-np.inf))
@@ -78,6 +94,7 @@ def choose(survey: Survey, values: dict[str, Values], config: Config) -> Action 
                 continue
             worth = (missed + pushed < FREEING_TRIES) & (detour < seconds[tool]) & ~futile
             frees = frees_for(gripper, survey.scene, bodies, headings) & worth[bodies]
+            frees &= np.isfinite(q)
             for body in np.unique(bodies[frees]):
                 seconds[tool, body], chances[tool, body] = detour, FREED_CHANCE
                 choices[tool, body] = np.where(frees & (bodies == body), q, -np.inf).argmax()

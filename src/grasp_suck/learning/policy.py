@@ -94,13 +94,14 @@ class Policy:
     def decide(
         self, situation: Situation, exploration: float = 0.0, rng: np.random.Generator | None = None
     ) -> tuple[Action | None, dict[str, Values]]:
-        if situation.heightmap.is_empty:
+        if not situation.heightmap.objects.any():
             return None, {}
         survey = Survey(situation, self.config)
         values = action_values(self.network, survey)
         action = choose(survey, values, self.config)
         if action and rng and rng.random() < exploration:
-            action = explore(survey, values, str(rng.choice(list(values))), rng)
+            drawn = explore(survey, values, str(rng.choice(list(values))), rng)
+            action = drawn if survey.admits(drawn) else action
         return action, values
 
     def act(self, situation: Situation) -> Action | None:

@@ -23,6 +23,7 @@ class Mark(enum.IntFlag):
     GUESSED = 4  # A dark surface, whose height is inferred from its few readings.
     UNSEEN = 8  # An item could lie here, out of the camera's sight.
     TALL = 16  # An item stands here, above the workspace's top.
+    HOLE = 32  # On the ray of a pixel that has no depth.
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,6 @@ from grasp_suck.perception.camera_files.intrinsics import load_intrinsics
 from grasp_suck.perception.camera_files.poses import load_pose
 from grasp_suck.perception.clouds import CLOUD_SUFFIXES, in_metres, load_cloud
 from grasp_suck.perception.frame import MAX_PIXELS, Capture, Cloud, Frame
-from grasp_suck.perception.projection import project
 
 
 def load_frame(color: Path, depth: Path, config: Config) -> Frame:
@@ -27,15 +26,6 @@ def load_frame(color: Path, depth: Path, config: Config) -> Frame:
         load_intrinsics(camera.intrinsics, (image.shape[1], image.shape[0])),
         load_pose(camera.pose, camera.base_frame),
     )
-
-
-def load_background(config: Config, like: Capture) -> Array | None:
-    """The height of the empty bin."""
-    empty = load_empty_bin(config, like)
-    try:
-        return project(empty, config.workspace)[1] if empty else None
-    except InputError as error:
-        raise InputError(f"in the background {config.camera.background}, {error}") from error
 
 
 def load_empty_bin(config: Config, like: Capture) -> Capture | None:

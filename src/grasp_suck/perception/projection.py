@@ -8,28 +8,11 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import Workspace
 from grasp_suck.errors import InputError
 from grasp_suck.perception.diagnosis import why_unseen
-from grasp_suck.perception.foreground import find_objects
 from grasp_suck.perception.frame import Capture, Frame, pixel_rays
-from grasp_suck.perception.heightmap import Heightmap, to_counts
 
 BELOW_FLOOR = 0.03  # Points lower than this are false readings, as through glass.
 ABOVE_TOP = 0.1  # Points up to this far above the workspace are obstacles, not objects.
 MIN_SEEN = 0.25
-MIN_SEEN_IF_EMPTY = 0.5
-
-
-def make_heightmap(
-    capture: Capture, workspace: Workspace, background: Array | None = None
-) -> Heightmap:
-    """`background` is the empty bin's height, from `project`."""
-    color, height = project(capture, workspace)
-    objects = find_objects(height, workspace, background)
-    seen = np.mean(height <= workspace.z[1] - workspace.z[0])
-    if not objects.any() and seen < MIN_SEEN_IF_EMPTY:
-        raise InputError(
-            f"the camera sees only {seen:.0%} of the workspace, too little to call the bin empty"
-        )
-    return Heightmap.from_counts(color, to_counts(height), objects, workspace)
 
 
 def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:

@@ -11,7 +11,6 @@ import rospy
 
 from grasp_suck.arrays import Pose
 from grasp_suck.cell import kinematics
-from grasp_suck.cell.safety import Move, check_moves
 from grasp_suck.config import Config
 from grasp_suck.errors import InputError, Refused
 from grasp_suck.files import write_atomic
@@ -19,6 +18,7 @@ from grasp_suck.msg import Status
 from grasp_suck.perception import calibration
 from grasp_suck.perception.frame import Frame
 from grasp_suck.perception.loading import format_matrix
+from grasp_suck.robot.safety import Move, check_moves
 from grasp_suck.ros.agent_server import RosMotions
 from grasp_suck.ros.camera import RosCamera
 from grasp_suck.ros.devices import RosArm

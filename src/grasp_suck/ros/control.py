@@ -1,8 +1,10 @@
 """The executor's state, and the operator's services that change it."""
 
+import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import rospy
@@ -12,6 +14,7 @@ from std_srvs.srv import Trigger
 from grasp_suck.errors import Refused
 from grasp_suck.msg import Status
 from grasp_suck.ros.node import publish_health, stopping
+from grasp_suck.ros.ownership import Claim, claim
 from grasp_suck.ros.services import serve
 
 ALARMS = (Status.FAULT, Status.FAILURE_STREAK, Status.LOW_DISK)
@@ -53,6 +56,7 @@ class Control:
         if message:
             (rospy.logerr if state in ALARMS else rospy.loginfo)("%s", message)
         self._status = Status(state, message, self._attempts())
+        self._claim()
         if not stopping.is_set():
             self._publisher.publish(self._status)
 
@@ -63,22 +67,38 @@ class Control:
                 if not self._go and self._status.state == Status.RUNNING and not self._stop:
                     self.announce(Status.PAUSED, "paused; call executor/resume to go on")
                 self._changed.wait_for(lambda: self._go or self._stop or self._job, timeout=60)
-                job, self._job = self._job, None
+                job = self._job
                 if not job and (self._go or self._stop):
                     if self.may_go:
                         self.announce(Status.RUNNING)
                     return self.may_go
             if job:
-                try:
-                    job[1].set_result(job[0]())
-                except Exception as error:
-                    job[1].set_exception(error)
+                self._do(*job)
+
+    def _do(self, work: Callable[[], Any], answer: "Future[Any]") -> None:
+        """The job stays in its place until it is done, so that no other can queue behind it."""
+        claim(Claim.WORKING)
+        try:
+            finish = partial(answer.set_result, work())
+        except Exception as error:
+            finish = partial(answer.set_exception, error)
+        with self._changed:
+            self._job = None
+            self._claim()
+        finish()
+
+    def _claim(self) -> None:
+        states = {Status.RUNNING: Claim.WORKING, Status.FAULT: Claim.HALTED}
+        with contextlib.suppress(OSError):  # The master may be ending.
+            claim(states.get(self._status.state, Claim.FREE))
 
     def run_while_paused(self, work: Callable[[], Any], timeout: float) -> Any:
         """Has the executor's own thread do `work`, so that only one thread ever moves the arm."""
         answer: Future[Any] = Future()
         with self._changed:
-            if self._go or self._job or self._status.state in (Status.RUNNING, *ALARMS):
+            if self._job:
+                raise Refused("another demonstration is under way")
+            if self._go or self._status.state in (Status.RUNNING, *ALARMS):
                 raise Refused(
                     f"the executor must be paused and free of faults; it is '{self._status.state}'"
                 )

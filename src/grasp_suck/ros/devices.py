@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from grasp_suck.config import Config
 from grasp_suck.errors import InputError
 from grasp_suck.ros import messages
 from grasp_suck.ros.node import repeat
+from grasp_suck.ros.ownership import EXECUTOR, MOTIONS, Claim, require_access
 from grasp_suck.ros.services import Client, serve
 
 VALVE = "vacuum_pump_control_node/vacuum_control"
@@ -32,6 +34,11 @@ def move_timeout(config: Config, speed: float) -> float:
     return 2 * config.motion.timeout + LONGEST_MOVE / speed
 
 
+def _require_owner(request: Any) -> None:
+    """After a fault the devices obey anyone, so that the operator can jog and calibrate."""
+    require_access(request, (Claim.WORKING,), EXECUTOR, MOTIONS)
+
+
 def serve_arm(arm: Arm, config: Config, live_joints: Callable[[], Array] | None = None) -> None:
     """Also publishes joint states and TF: as last read, or from `live_joints` during moves too."""
     lock = threading.Lock()
@@ -42,12 +49,14 @@ def serve_arm(arm: Arm, config: Config, live_joints: Callable[[], Array] | None 
             last[:] = [arm.state()]
         return {"joints": last[0][0], "flange": messages.from_pose(last[0][1])}
 
-    def move(send: Callable[[Array, float], None], goal: Array, speed: float) -> None:
+    def move(send: Callable[[Array, float], None], goal: Array, request: Any) -> None:
+        speed = request.speed
         fastest = max(config.motion.speed, config.motion.approach_speed)
         if not (np.isfinite(goal).all() and 0 < speed <= fastest):
             raise InputError(
                 "a move needs a finite goal, and a speed above 0 and up to motion.speed"
             )
+        _require_owner(request)
         with lock:
             send(goal, speed)
             last[:] = [arm.state()]
@@ -56,13 +65,9 @@ def serve_arm(arm: Arm, config: Config, live_joints: Callable[[], Array] | None 
     serve(
         "arm/move_linear",
         srv.MoveLinear,
-        lambda r: move(arm.move_linear, messages.to_pose(r.flange), r.speed),
+        lambda r: move(arm.move_linear, messages.to_pose(r.flange), r),
     )
-    serve(
-        "arm/move_joints",
-        srv.MoveJoints,
-        lambda r: move(arm.move_joints, np.array(r.joints), r.speed),
-    )
+    serve("arm/move_joints", srv.MoveJoints, lambda r: move(arm.move_joints, np.array(r.joints), r))
 
     joint_states = rospy.Publisher("joint_states", JointState, queue_size=1)
     tf = rospy.Publisher("/tf", TFMessage, queue_size=10)
@@ -89,8 +94,12 @@ def serve_valve(vacuum: Vacuum, fingers: Fingers) -> None:
         reading = vacuum.read()
         return {"reading": reading, "holding": reading >= request.threshold}
 
-    serve(VALVE, SetBool, lambda request: vacuum.switch(request.data))
-    serve(GRIPPER, SetBool, lambda request: fingers.grip(request.data))
+    def switch(work: Callable[[bool], None], request: Any) -> None:
+        _require_owner(request)
+        work(request.data)
+
+    serve(VALVE, SetBool, partial(switch, vacuum.switch))
+    serve(GRIPPER, SetBool, partial(switch, fingers.grip))
     serve(SENSOR, srv.CheckSuction, check)
 
 

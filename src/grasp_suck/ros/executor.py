@@ -9,10 +9,10 @@ import rospy
 
 from grasp_suck import msg, srv
 from grasp_suck.actions import Action, Attempt, Outcome, Situation
-from grasp_suck.cell.cell import Cell
 from grasp_suck.errors import DeviceFault, InputError, Refused
 from grasp_suck.loop import Ending, Observer, run_episode
 from grasp_suck.msg import Status
+from grasp_suck.robot.cell import Cell
 from grasp_suck.ros import messages
 from grasp_suck.ros.agent_server import RosMotions
 from grasp_suck.ros.camera import RosCamera
@@ -29,10 +29,7 @@ START_TIMEOUT = 90.0
 DEMONSTRATION_TIMEOUT = 600.0
 ENDINGS = {
     Ending.EMPTY: (Status.REFILL, "the bin is empty; refill it, then call executor/resume"),
-    Ending.STUCK: (
-        Status.STUCK,
-        "nothing left is worth trying; clear or stir the bin, then call executor/resume",
-    ),
+    Ending.STUCK: (Status.STUCK, "{why}; clear or stir the bin, then call executor/resume"),
     Ending.BUDGET: (
         Status.STUCK,
         "this bin's attempts are used up; look at it, then call executor/resume",
@@ -64,6 +61,7 @@ class Executor(Observer):
         self._actions = rospy.Publisher("~action", msg.Action, queue_size=1, latch=True)
         self._observers = [self, Recorder(self._path / "bags", self._cell)]
         self._misses = 0
+        self._worked, self._trouble = setting("dry_run", False), ""
 
         self._agent.run_state()  # It raises if the run cannot be used, before we touch its bags.
         repair_bags(self._path / "bags")
@@ -85,7 +83,11 @@ class Executor(Observer):
                 self._report(fault)
                 continue
             if ending in ENDINGS and not self._finished():
-                control.hold(*ENDINGS[ending])
+                state, advice = ENDINGS[ending]
+                assert self._cell.heightmap is not None
+                control.hold(state, advice.format(why=self._cell.heightmap.why_no_action))
+        if self._trouble and not self._worked:
+            raise DeviceFault(f"every attempt faulted or was refused; the last: {self._trouble}")
         control.announce(
             Status.FINISHED, f"finished with {self._agent.attempts} attempts in {self._path}"
         )
@@ -118,6 +120,7 @@ class Executor(Observer):
         missed = outcome in (Outcome.FAILURE, Outcome.INVALID)
         self._misses = 0 if outcome is Outcome.SUCCESS else self._misses + missed
         why = f" ({attempt.detail})" if outcome in (Outcome.INVALID, Outcome.UNKNOWN) else ""
+        self._worked, self._trouble = self._worked or not why, attempt.detail if why else ""
         what = f"{action.tool} {action.primitive} at p={action.probability:.2f}: {outcome}{why}"
         rospy.loginfo("attempt %d [%s]: %s", self._agent.attempts, attempt.id[:8], what)
         self._attempts.publish(messages.from_attempt(attempt))
@@ -171,7 +174,8 @@ class Executor(Observer):
 
         self._control.run_while_paused(work, DEMONSTRATION_TIMEOUT)
         if teacher.attempt is None:
-            raise Refused("the bin is empty")
+            assert self._cell.heightmap is not None
+            raise Refused(self._cell.heightmap.why_no_action)
         return {"outcome": str(teacher.attempt.outcome)}
 
 

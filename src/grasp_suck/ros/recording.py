@@ -17,10 +17,10 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from grasp_suck.actions import Action, Attempt, Situation
-from grasp_suck.cell.cell import Cell
 from grasp_suck.errors import StorageError
 from grasp_suck.loop import Ending, Observer
 from grasp_suck.perception.frame import Capture, Frame
+from grasp_suck.robot.cell import Cell
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.services import serve
 

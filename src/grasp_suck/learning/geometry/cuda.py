@@ -49,10 +49,10 @@ class CudaSweeper(Sweeper):
             pixels[at, 0], pixels[at, 1], turns, features, prior.cpu().numpy(), motion[found]
         )
 
-    def _dilated(self, footprint: Array) -> Plane:
+    def _dilated(self, top: Plane, footprint: Array) -> Plane:
         grown = _shared(torch.empty(self.height.shape, device="cuda"))
         offsets = self.put(np.argwhere(footprint) - len(footprint) // 2)
-        _dilate[grown.size // THREADS + 1, THREADS](self.height, offsets, grown)
+        _dilate[grown.size // THREADS + 1, THREADS](top, offsets, grown)
         return grown
 
 

@@ -9,6 +9,8 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import Cup
 from grasp_suck.learning.geometry.scene import NO_LOWER
 from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
+from grasp_suck.robot.safety import STANDOFF, probing_depth
+from grasp_suck.robot.shapes import WRIST_RADIUS, tool_solids
 
 FEATURES = (
     "uneven",
@@ -58,18 +60,21 @@ WEIGHTS = {
     "other_cup_failed": -1.0,
 }
 CLEARANCE = 2.0
-APPROACH = 25.0  # The cup sweeps this far along its axis on the way in.
+WRIST = 1000 * WRIST_RADIUS
+APPROACH = 1000 * STANDOFF  # The cup sweeps this far along its axis on the way in.
 
 
 def cup_arguments(on: Sweeper, cup: Cup, masked: bool) -> Arguments:
     """For `fit_cup`."""
-    scene, radius = on.scene, 500 * cup.diameter
+    lip, shaft, *arm = tool_solids(cup)
+    scene, radius, probing = on.scene, 1000 * lip.half, 1000 * probing_depth(cup)
     rings = (_ring(radius, scene.mm, 16), _ring(radius + 5, scene.mm, 16), _disc(radius, scene.mm))
     return (
         on.height, on.raw, on.unknown, on.contrast, on.body, on.put(scene.inside),
-        *map(on.put, rings), on.highest_within(radius + CLEARANCE),
-        on.highest_within(1000 * cup.shaft_radius + CLEARANCE), float(scene.height.max()),
-        scene.pad, scene.mm, radius, 1000 * cup.height, 1000 * cup.conforms,
+        *map(on.put, rings), on.under_cup(radius + CLEARANCE, probing),
+        on.under_cup(1000 * shaft.half + CLEARANCE, probing), float(scene.top.max()),
+        on.lowest_tip(arm, CLEARANCE + 1000 * cup.press), 1000 * arm[0].start,
+        scene.pad, scene.mm, radius, 1000 * lip.end, 1000 * cup.conforms,
         math.radians(cup.max_tilt), math.radians(cup.max_lean), masked,
     )  # fmt: skip
 
@@ -90,10 +95,15 @@ def _disc(radius: float, mm: float) -> Array:
 def _is_clear(
     head: Array, shaft: Array, r: int, c: int, z: float, toward_x: float, toward_y: float,
     lean: float, slope: float, radius: float, cup_height: float, mm: float, ceiling: float,
+    lowest: Array, housing: float,
 ) -> bool:  # fmt: skip
-    """Follows the axis up from the tip: first the cup's width must fit, then the shaft's."""
+    """Follows the axis up from the tip: the cup's width must fit, the shaft's, and the wrist."""
     sideways, upward = math.sin(lean) / mm, math.cos(lean)
     own_rise = (radius + CLEARANCE) * math.tan(slope)  # The surface under the cup itself.
+    y = min(max(round(r + housing * sideways * toward_y), 0), head.shape[0] - 1)
+    x = min(max(round(c + housing * sideways * toward_x), 0), head.shape[1] - 1)
+    if lowest[y, x] > z - housing * (1 - upward) - WRIST * math.sin(lean):
+        return False
     along = 10.0
     while z + along * upward < ceiling:
         y, x = round(r + along * sideways * toward_y), round(c + along * sideways * toward_x)
@@ -128,6 +138,7 @@ def fit_cup(
     first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
     height: Array, raw: Array, unknown: Array, contrast: Array, body: Array, inside: Array,
     ring: Array, rim: Array, inner: Array, head: Array, shaft: Array, ceiling: float,
+    lowest: Array, housing: float,
     pad: int, mm: float, radius: float, cup_height: float, conforms: float,
     max_tilt: float, max_lean: float, masked: bool,
 ) -> None:  # fmt: skip
@@ -168,7 +179,7 @@ def fit_cup(
             lean = share * full
             clear = _is_clear(
                 head, shaft, r, c, centre, toward_x, toward_y, lean, slope, radius, cup_height, mm,
-                ceiling,
+                ceiling, lowest, housing,
             )  # fmt: skip
             if clear or full == 0:
                 break

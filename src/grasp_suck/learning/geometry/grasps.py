@@ -10,6 +10,7 @@ from grasp_suck.config import Gripper
 from grasp_suck.learning.geometry.bodies import COLUMN, ROW
 from grasp_suck.learning.geometry.scene import NO_LOWER
 from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
+from grasp_suck.robot.shapes import tool_solids
 
 FEATURES = (
     "depth", "shallow", "span", "narrow", "shift", "off_middle", "skew", "skew_least", "taper",
@@ -55,12 +56,14 @@ ENOUGH_DEPTH = 35.0  # Past this the gripper stays centred rather than shift to 
 
 def grasp_arguments(on: Sweeper, gripper: Gripper, yaw: float, masked: bool) -> Arguments:
     """For `close_fingers`."""
-    thickness, width = 1000 * gripper.finger_thickness, 1000 * gripper.finger_width
+    _, finger, _, *above = tool_solids(gripper)
+    thickness, width = 2000 * finger.half, 1000 * finger.width
+    opening = 2000 * finger.x - thickness
     margin = SIDE_CLEARANCE + on.scene.mm / 2
     return (
         on.height, on.highest_within(thickness / 2 + margin, width / 2 + margin, yaw),
-        on.unknown, on.body, on.bodies, on.scene.pad, yaw, on.scene.mm,
-        1000 * gripper.opening, thickness, width, 1000 * gripper.finger_length, masked,
+        on.lowest_tip(above, SIDE_CLEARANCE), on.unknown, on.body, on.bodies,
+        on.scene.pad, yaw, on.scene.mm, opening, thickness, width, 1000 * finger.end, masked,
     )  # fmt: skip
 
 
@@ -91,11 +94,14 @@ def _contact(
 @njit(cache=True, nogil=True, fastmath=True)
 def close_fingers(
     first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
-    height: Array, under: Array, unknown: Array, body: Array, bodies: Array,
+    height: Array, under: Array, lowest: Array, unknown: Array, body: Array, bodies: Array,
     pad: int, yaw: float, mm: float,
     opening: float, thickness: float, width: float, finger_length: float, masked: bool,
 ) -> None:  # fmt: skip
-    """`under` is the highest point under a finger centred on each pixel."""
+    """`under` is the highest point under a finger centred on each pixel.
+
+    `lowest` is as far down as the shaft, the housing and the wrist let the tip go there.
+    """
     ux, uy, arm = math.cos(yaw) / mm, math.sin(yaw) / mm, (opening + thickness) / 2
     for i in range(first, len(pixels), step):
         r, c = pixels[i, 0], pixels[i, 1]
@@ -108,7 +114,8 @@ def close_fingers(
             z = max(
                 _at(under, r, c, ux, uy, offset - arm, 0), _at(under, r, c, ux, uy, offset + arm, 0)
             )
-            z = max(z + FLOOR_CLEARANCE, top - MAX_DEPTH, NO_LOWER)
+            z = max(z + FLOOR_CLEARANCE, _at(lowest, r, c, ux, uy, offset, 0))
+            z = max(z, top - MAX_DEPTH, NO_LOWER)
             merit = min(top - z, ENOUGH_DEPTH) - 0.15 * abs(offset)
             if merit > best:
                 best, shift, tip = merit, offset, z

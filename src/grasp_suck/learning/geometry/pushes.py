@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from grasp_suck.arrays import Array
-from grasp_suck.config import Cup, Gripper, Tool
+from grasp_suck.config import Gripper, Tool
 from grasp_suck.learning.geometry.bodies import (
     COLUMN,
     COLUMN0,
@@ -21,6 +21,7 @@ from grasp_suck.learning.geometry.bodies import (
 )
 from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
 from grasp_suck.learning.geometry.sweep import Arguments, Sweeper
+from grasp_suck.robot.shapes import tool_solids
 
 DIRECTIONS = 8
 FEATURES = ("drag", "stroke", "freed", "crowded", "off_line", "bite", "grip", "slope", "cornered")
@@ -33,24 +34,27 @@ MIN_STROKE = 20.0
 BACK_OFF = 54.0
 PRESS = 5.0
 CLEARANCE = 4.0
+TOO_TALL = 80.0  # Over what is pushed. It would be toppled.
 
 
 def push_arguments(
     on: Sweeper, tool: Tool, heading: float, distance: float, masked: bool
 ) -> Arguments:
     """For `plan_push`."""
-    if isinstance(tool, Cup):
-        half = 500 * tool.diameter + CLEARANCE
+    tip, *solids = tool_solids(tool, closed=True)
+    if not tip.width:
+        half = 1000 * tip.half + CLEARANCE
         palm, fingers = half, 0.0
         under = (on.highest_within(half),) * 3
     else:  # Closed fingers, with the palm along x or along y.
-        half = 1000 * max(tool.finger_thickness, tool.finger_width / 2) + CLEARANCE
-        palm, fingers = 500 * tool.span + CLEARANCE, 1000 * tool.finger_length - 5 - PRESS
+        half = 1000 * max(2 * tip.half, tip.width / 2) + CLEARANCE
+        palm, fingers = 1000 * solids[1].half + CLEARANCE, 1000 * tip.end - 5 - PRESS
         sizes = ((half, half), (palm, half), (half, palm))
         under = tuple(on.highest_within(*size) for size in sizes)
+    wider = [solid for solid in solids if not solid.width and solid.half > tip.reach]
     return (
-        on.height, under, on.body, on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance,
-        half, palm, fingers, masked,
+        on.height, (*under, on.lowest_tip(wider, CLEARANCE + PRESS)), on.top, on.fixed, on.body,
+        on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance, half, palm, fingers, masked,
     )  # fmt: skip
 
 
@@ -73,7 +77,14 @@ def frees_for(gripper: Gripper, scene: Scene, labels: Array, headings: Array) ->
 @njit(cache=True, inline="always")
 def _lowest(under: Arguments, turn: int, r: int, c: int, fingers: float) -> float:
     """How far down the tip can go, with the tool turned one way or the other."""
-    return max(under[0][r, c], (under[2][r, c] if turn else under[1][r, c]) - fingers)
+    return max(under[0][r, c], _lowest_above(under, turn, r, c, fingers))
+
+
+@njit(cache=True, inline="always")
+def _lowest_above(under: Arguments, turn: int, r: int, c: int, fingers: float) -> float:
+    """The same, for the palm and all that is above it."""
+    palm = (under[2][r, c] if turn else under[1][r, c]) - fingers
+    return max(palm, under[3][r, c]) if fingers else under[3][r, c]
 
 
 @njit(cache=True, nogil=True)
@@ -88,11 +99,13 @@ def _wall_gaps(body: Array, rows: int, columns: int, dy: float, dx: float) -> tu
 @njit(cache=True, nogil=True, fastmath=True)
 def plan_push(
     first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
-    height: Array, under: Arguments, label: Array, bodies: Array,
+    height: Array, under: Arguments, ceiling: Array, fixed: Array, label: Array, bodies: Array,
     pad: int, heading: float, mm: float, distance: float,
     half: float, palm: float, fingers: float, masked: bool,
 ) -> None:  # fmt: skip
-    """`under` holds the highest point under the tip, and under the palm along x and along y."""
+    """`under` holds the highest point under the tip, and under the palm along x and along y,
+    and then how far down the shaft and the wrist let the tip go.
+    """
     rows, columns = height.shape[0] - 2 * pad, height.shape[1] - 2 * pad
     ux, uy = math.cos(heading), math.sin(heading)
     for i in range(first, len(pixels), step):
@@ -115,7 +128,13 @@ def plan_push(
                 if not (0 <= r + k * uy - pad <= rows - 1 and 0 <= c + k * ux - pad <= columns - 1):
                     break
                 y, x = min(max(y, pad), pad + rows - 1), min(max(x, pad), pad + columns - 1)
-                free += mm * (label[y, x] == 0)
+                if (
+                    masked
+                    and (fixed[y, x] or ceiling[y, x] > top + TOO_TALL)
+                    and ceiling[y, x] > 10
+                ):
+                    break  # As good as a wall.
+                free += mm * (label[y, x] == 0 and (ceiling[y, x] < 10 or not masked))
                 crowded += mm * (label[y, x] != 0 and label[y, x] != label[r, c])
                 k += 1
             room = min(room, free - 5)
@@ -148,6 +167,11 @@ def plan_push(
         ):
             if abs(u) > 0.1:
                 stroke = min(stroke, ((size - 1 - at if u > 0 else at) * mm - reach) / abs(u))
+        for k in range(1, int(stroke / mm) + 2 if masked else 0):
+            y, x = round(start_r + k * uy), round(start_c + k * ux)
+            if under[0][y, x] > top + 12 or _lowest_above(under, turn, y, x, fingers) > tip + PRESS:
+                stroke = min(stroke, (k - 1) * mm)
+                break
         moved = stroke - max(back - half, 0)
         to_row = min(start_r - pad, rows - 1 - start_r + pad)
         to_column = min(start_c - pad, columns - 1 - start_c + pad)

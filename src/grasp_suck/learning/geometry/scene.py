@@ -13,9 +13,12 @@ from grasp_suck.arrays import Array
 from grasp_suck.learning.geometry.bodies import find_bodies, measure_bodies
 from grasp_suck.learning.geometry.surroundings import describe_pixels
 from grasp_suck.perception.foreground import nearest_known
+from grasp_suck.perception.free_space import Mark
 from grasp_suck.perception.heightmap import Heightmap
+from grasp_suck.robot.sweep import Obstacles
 
 MIN_GAP = 4  # Pixels.
+NOISE = 2.0
 NO_LOWER = -3.0  # The lowest that a tip may go.
 
 
@@ -42,6 +45,7 @@ class Scene:
             smooth,
         )
         self.raw, self.height = self._padded(raw, self.wall), self._padded(smooth, self.wall)
+        self.top, self.fixed, self.guessed = self._free_space()
         # A lone unseen cell just fell between the camera's pixels. A run of them is a real gap.
         unseen = np.isnan(heightmap.height)
         _, patches = cv2.connectedComponents(unseen.view(np.uint8))
@@ -99,6 +103,18 @@ class Scene:
         """What every action at a pixel shares, (rows, columns, len(SURROUNDINGS))."""
         local = self._inner - cv2.blur(self._inner, (21, 21))
         return describe_pixels(self.labels, self.bodies, self._inner, self.inside, local, self.mm)
+
+    def _free_space(self) -> tuple[Array, Array, Array]:
+        """What the tools must stay above, what a push must stay off, and what a cup may probe."""
+        obstacles, pad = Obstacles.of(self.heightmap), self.pad
+        rows, columns = (slice(side.start, side.stop + 2 * pad) for side in obstacles.inner)
+        top, marks = (
+            np.pad(grid, pad, "edge")[rows, columns] for grid in (obstacles.top, obstacles.marks)
+        )
+        top = 1000 * (top - np.float32(self.heightmap.workspace.z[0]))
+        # The free space has the camera's noise and `height` does not, so it gets the benefit.
+        top = np.maximum(self.height, top - np.float32(NOISE))
+        return top, marks & int(Mark.FIXED) > 0, marks & int(Mark.GUESSED) > 0
 
     def _padded(self, image: Array, value: float) -> Array:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])

@@ -9,11 +9,14 @@ import numpy as np
 from grasp_suck.actions import EVERY_TOOL, PUSH, Action, Primitive, Situation
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, Cup, Gripper
+from grasp_suck.errors import Refused
 from grasp_suck.learning.geometry import cups, grasps, pushes
 from grasp_suck.learning.geometry.bodies import AREA
 from grasp_suck.learning.geometry.scene import Scene
 from grasp_suck.learning.geometry.surroundings import SURROUNDINGS
 from grasp_suck.learning.geometry.sweep import Options, Sweeper
+from grasp_suck.robot.safety import check_action
+from grasp_suck.robot.sweep import Obstacles
 
 HISTORY = (
     "failed_here", "failed_on_body", "other_cup_failed", "other_kind_failed", "pushed",
@@ -68,6 +71,14 @@ class Survey:
         slowest_first = sorted(heads, key=lambda head: -len(self.headings(head)))
         found = dict(zip(slowest_first, on.each(survey, slowest_first), strict=True))
         return {head: found[head] for head in heads if len(found[head])}
+
+    def admits(self, action: Action) -> bool:
+        """The masks work in whole pixels. This is the arm's own check, on the same shapes."""
+        try:
+            check_action(action, self._config, Obstacles.of(self.situation.heightmap))
+        except Refused:
+            return False
+        return True
 
     def at(self, head: str, pixel: tuple[int, int], heading: float, masked: bool) -> Options:
         """One action. Unmasked, it is described even if it would collide."""

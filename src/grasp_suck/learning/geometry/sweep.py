@@ -6,7 +6,7 @@ A kernel takes (first, step, pixels, kept, features, motion, *its own arguments)
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,7 +16,8 @@ import numpy as np
 
 from grasp_suck.arrays import Array
 from grasp_suck.learning.cores import on_all_cores
-from grasp_suck.learning.geometry.scene import Scene
+from grasp_suck.learning.geometry.scene import NO_LOWER, Scene
+from grasp_suck.robot.shapes import Solid
 
 MOTION = 8
 Plane = Any  # An array, in the memory of the processor that sweeps.
@@ -46,17 +47,39 @@ class Sweeper:
         self.height, self.raw = self.put(scene.height), self.put(scene.raw)
         self.unknown, self.contrast = self.put(scene.unknown), self.put(scene.contrast)
         self.body, self.bodies = self.put(scene.body), self.put(scene.bodies)
+        self.top, self.fixed = self.put(scene.top), self.put(scene.fixed)
+        inner = np.s_[scene.pad : -scene.pad, scene.pad : -scene.pad]
+        higher = scene.top > scene.height
+        self._level = bool(higher.sum() == higher[inner].sum())
         self._grown: dict[tuple[float, ...], Plane] = {}
 
     def put(self, array: Array) -> Plane:
         return array
 
     def highest_within(self, half_length: float, half_width: float = 0, yaw: float = 0) -> Plane:
-        """The highest point under a rectangle, or with one size a disc, centred on each pixel."""
+        """The top of the free space under a rectangle, or with one size a disc, at each pixel."""
         key = (half_length, half_width, yaw)
         if key not in self._grown:
-            self._grown[key] = self._dilated(_footprint(*key, self.scene.mm))
+            self._grown[key] = self._dilated(self.top, _footprint(*key, self.scene.mm))
         return self._grown[key]
+
+    def under_cup(self, radius: float, probing: float) -> Plane:
+        """The same for a disc that may go `probing` into the doubt over a dark surface."""
+        scene = self.scene
+        if not scene.guessed.any():
+            return self.highest_within(radius)
+        lowered = np.where(scene.guessed, np.maximum(scene.top - probing, scene.height), scene.top)
+        return self._dilated(self.put(lowered.astype("f")), _footprint(radius, 0, 0, scene.mm))
+
+    def lowest_tip(self, solids: Iterable[Solid], clearance: float) -> Plane:
+        """How far down the tip can go, for some round and upright `solids` above it."""
+        scene = self.scene
+        lowest = np.full(scene.top.shape, -1e3, np.float32)
+        for solid in solids:
+            if (start := 1000 * solid.start - clearance) < scene.top.max() - NO_LOWER:
+                disc = _footprint(1000 * solid.half + clearance + scene.mm / 2, 0, 0, scene.mm)
+                lowest = np.maximum(lowest, cv2.dilate(scene.top, disc.view(np.uint8)) - start)
+        return self.put(lowest)
 
     def each(self, survey: Callable[[str], Options], heads: list[str]) -> list[Options]:
         return on_all_cores(survey, heads)
@@ -87,11 +110,11 @@ class Sweeper:
         motion = motion.reshape(-1, MOTION).take(found, 0)
         return Options(pixels[at, 0], pixels[at, 1], turns, features, prior, motion)
 
-    def _dilated(self, footprint: Array) -> Plane:
-        """Out of the footprint's reach of the bin, there is only level wall."""
-        grown, skip = self.height.copy(), max(self.scene.pad - len(footprint) // 2 - 1, 0)
-        near = tuple(slice(skip, size - skip) for size in grown.shape)
-        grown[near] = cv2.dilate(self.height[near], footprint.view(np.uint8))
+    def _dilated(self, top: Plane, footprint: Array) -> Plane:
+        """Out of the footprint's reach of the bin, there is usually only level wall."""
+        grown, skip = top.copy(), max(self.scene.pad - len(footprint) // 2 - 1, 0)
+        near = tuple(slice(skip * self._level, size - skip * self._level) for size in grown.shape)
+        grown[near] = cv2.dilate(top[near], footprint.view(np.uint8))
         return grown
 
 

@@ -1,13 +1,14 @@
 """The tool rack. It has no sensor, so the mounted tool is only what we remember."""
 
+import fcntl
 from pathlib import Path
 
 import numpy as np
 
-from grasp_suck.cell.safety import Move
 from grasp_suck.config import Config, Slot
 from grasp_suck.errors import DeviceFault, InputError
 from grasp_suck.files import read_text, write_atomic
+from grasp_suck.robot.safety import Move
 
 NO_TOOL = "none"
 CHANGING = "?"
@@ -51,14 +52,30 @@ class MountedTool:
         self._names = [*config.tools, NO_TOOL]
         self._path = path
         self._name = read_text(path).strip() if path and path.exists() else initial
+        self._before = CHANGING
 
-    def get(self) -> str | None:
-        if self._name not in self._names:
+    def lock(self) -> None:
+        """Until this process ends. Two arms that shared the file would confuse their tools."""
+        if not self._path:
+            return
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = self._path.with_name(f"{self._path.name}.lock").open("a")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(
+                f"another cell uses {self._path}; give each its own tool_file:="
+            ) from error
+
+    def get(self, moving: bool = False) -> str | None:
+        """While the arm is `moving`, a change that is under way is not one that was interrupted."""
+        name = self._before if moving and self._name == CHANGING else self._name
+        if name not in self._names:
             raise DeviceFault(
                 "tool changer: the mounted tool is unknown (a first start, or an interrupted "
                 f"change). Look, then call agent_server_node/confirm_tool with one of {self._names}"
             )
-        return None if self._name == NO_TOOL else self._name
+        return None if name == NO_TOOL else name
 
     def confirm(self, name: str) -> None:
         if name not in self._names:
@@ -66,6 +83,7 @@ class MountedTool:
         self._store(name)
 
     def begin_change(self) -> None:
+        self._before = self._name
         self._store(CHANGING)
 
     def _store(self, name: str) -> None:

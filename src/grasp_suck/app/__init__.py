@@ -1,0 +1,1 @@
+"""What an operator does with a cell, whatever carries the calls."""
