@@ -14,6 +14,7 @@ from grasp_suck import msg
 from grasp_suck.errors import InputError
 from grasp_suck.ros import messages
 from grasp_suck.ros.bags import write_video
+from grasp_suck.ros.recording import repair_bags
 
 
 def test_an_attempts_context_crosses_the_wire():
@@ -51,3 +52,15 @@ def test_a_video_replaces_an_older_one_only_when_it_is_whole(command, tmp_path):
         write_video([bag, tmp_path / "cut.bag"], video, CONFIG)
     assert "it is the input" in command("bag", misnamed, "--video", misnamed, fails=True)
     assert contents(tmp_path) == before
+
+
+def test_only_our_own_bags_are_repaired_and_none_is_replaced(tmp_path):
+    folder = released_run(tmp_path) / "bags"
+    first, second, _ = sorted(folder.iterdir())
+    for name in ("mine.bag.active", f"{first.name}.active"):
+        (folder / name).write_bytes(first.read_bytes()[:9000])
+    before = contents(folder)
+    second.rename(f"{second}.active")
+    repair_bags(folder)
+    after = contents(folder)
+    assert after.pop(second.name) and before.pop(second.name) and after == before

@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import rosbag
 import rospy
 from std_msgs.msg import Header
@@ -23,6 +22,8 @@ from grasp_suck.perception.frame import Capture, Frame
 from grasp_suck.robot.cell import Cell
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.services import serve
+from grasp_suck.runs.folder import EPISODE
+from grasp_suck.runs.frames import depth_counts, save_frame
 
 ATTEMPTS = "attempts"
 CAMERA_FRAME = "recorded_camera"
@@ -31,13 +32,14 @@ ACTIVE = ".active"
 
 
 class Recorder(Observer):
+    """Writes the bags into `folder`, and the frames that the run keeps beside it."""
+
     def __init__(self, folder: Path, cell: Cell) -> None:
         self._folder, self._cell = folder, cell
         self._lock = threading.Lock()
         self._open: tuple[Any, BinaryIO, Path] | None = None
         self._enabled, self._episode = True, ""
-        self._chosen_from: Capture | None = None
-        self._pending: tuple[Attempt, Capture] | None = None
+        self._pending: Attempt | None = None
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[Any] = self._writer.submit(int)  # Nothing, so far.
         serve("autonomous_recording_node/start_recording", Trigger, lambda _: self._enable(True))
@@ -47,13 +49,11 @@ class Recorder(Observer):
         self._episode = episode
 
     def on_action(self, situation: Situation, action: Action) -> None:
-        self._chosen_from = self._cell.seen
         self._write_pending()
 
     def on_attempt(self, attempt: Attempt) -> None:
         """A large frame takes a while to write, so that waits until the arm is moving again."""
-        assert self._chosen_from is not None
-        self._pending = attempt, self._chosen_from
+        self._pending = attempt
 
     def on_end(self, ending: Ending) -> None:
         try:
@@ -68,16 +68,18 @@ class Recorder(Observer):
         pending, self._pending = self._pending, None
         self._writing.result()  # A failed write, as on a full disk, is raised here.
         if pending:
-            self._writing = self._writer.submit(self._write, *pending, delay)
+            self._writing = self._writer.submit(self._write, pending, delay)
 
-    def _write(self, attempt: Attempt, capture: Capture, delay: float) -> None:
+    def _write(self, attempt: Attempt, delay: float) -> None:
         time.sleep(delay)
+        save_frame(self._folder.parent, attempt)
         with self._lock, self._naming_the_bag():
             if not self._enabled:
                 return
             bag, file, _ = self._open = self._open or self._create()
             stamp = rospy.Time.from_sec(attempt.stamp)
-            for topic, message in self._frame_messages(capture, stamp).items():
+            frame = self._frame_messages(attempt.capture, stamp) if attempt.capture else {}
+            for topic, message in frame.items():
                 bag.write(topic, message, stamp)
             bag.write(ATTEMPTS, messages.from_attempt(attempt), stamp)
             bag.flush()  # Ends the chunk, so that a crash loses none of it.
@@ -107,13 +109,13 @@ class Recorder(Observer):
             return pose | {
                 camera.cloud_topic or "cloud": images.from_points(seen.points, seen.colors, header)
             }
-        counts = np.rint(np.nan_to_num(capture.depth, posinf=0) / camera.depth_scale).clip(0, 65535)
+        counts = depth_counts(capture.depth, camera.depth_scale)
         return pose | {
             camera.info_topic: images.from_intrinsics(
                 capture.intrinsics, capture.depth.shape, header
             ),
             camera.color_topic: images.from_image(capture.color, header),
-            camera.depth_topic: images.from_image(counts.astype(np.uint16), header),
+            camera.depth_topic: images.from_image(counts, header),
         }
 
     def _create(self) -> tuple[Any, BinaryIO, Path]:
@@ -142,8 +144,10 @@ class Recorder(Observer):
 
 
 def repair_bags(folder: Path) -> None:
-    """Indexes the bags that a crash left open."""
-    for path in folder.glob(f"*.bag{ACTIVE}"):
+    """Indexes the bags that a crash left open. The user's own are left alone."""
+    for path in folder.glob(f"{EPISODE}*.bag{ACTIVE}"):
+        if path.with_suffix("").exists():
+            continue
         with path.open("r+b") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
