@@ -12,6 +12,7 @@
   <arg name="predictor" default="" doc="Use this running predictor, as in a fleet"/>
   <arg name="simulated" default="false"/>
   <arg name="source" default="robot" doc="Where attempts run, as they are stored: robot, twin or a simulator's name"/>
+  <arg name="objects" default="" doc="In simulation: train, novel, or a folder of URDFs or meshes"/>
   <arg name="cell" default="" doc="In simulation, a cell of the benchmark, which config changes further"/>
   <arg name="trials" default="0" doc="Run this many trials in place of open-ended picking"/>
   <arg name="label" default="known" doc="Of the trials: known, novel, hybrid or any other text"/>
@@ -31,6 +32,7 @@
   <param name="grasp_suck/predictor" type="str" value="$(arg predictor)"/>
   <param name="grasp_suck/simulated" type="bool" value="$(arg simulated)"/>
   <param name="grasp_suck/source" type="str" value="$(arg source)"/>
+  <param name="grasp_suck/objects" type="str" value="$(arg objects)"/>
   <param name="grasp_suck/cell" type="str" value="$(arg cell)"/>
   <param name="grasp_suck/trials" value="$(arg trials)"/>
   <param name="grasp_suck/label" type="str" value="$(arg label)"/>

@@ -2,7 +2,6 @@
 <launch>
   <arg name="run" default="runs/twin" doc="Run folder. An existing one is resumed"/>
   <arg name="config" default="$(find grasp_suck)/config/twin.yaml"/>
-  <arg name="objects" default="" doc="train, novel, or a folder of URDFs or meshes"/>
   <arg name="paused" default="false" doc="Wait for executor/start"/>
   <arg name="dialect" default="with_id" doc="Of the emulated controller: with_id or without_id"/>
   <arg name="swap_ports" default="false" doc="Plug each Arduino into the other's port"/>
@@ -15,7 +14,6 @@
 
   <include file="$(find grasp_suck)/launch/robot.launch" pass_all_args="true"/>
   <node pkg="grasp_suck" type="twin" name="twin" required="true" output="screen">
-    <param name="objects" type="str" value="$(arg objects)"/>
     <param name="paused" value="$(arg paused)"/>
     <param name="dialect" value="$(arg dialect)"/>
     <param name="swap_ports" value="$(arg swap_ports)"/>

@@ -112,7 +112,8 @@ def test_the_mounted_tool_survives_a_restart_and_an_interrupted_change_needs_con
     with pytest.raises(DeviceFault, match="confirm_tool"):
         remembered().get()
     remembered().confirm("small_cup")
-    simulation, _, cell = build(tool=remembered())
+    simulation, _, cell = build(tool=remembered(), count=0)
+    cell.observe()
     cell.execute(ACTION)
     assert remembered().get() == simulation.arm.tool.name == "bag_cup"
     remembered().confirm("small_cup")
@@ -216,11 +217,12 @@ def test_the_example_arm_empties_a_bin_and_reports_a_stop():
         motions.go_place()
 
 
-def test_a_post_that_a_cup_passes_stops_the_wider_gripper():
+def test_a_post_that_a_cup_passes_stops_its_load_and_the_wider_gripper():
     post = {"x": (CENTRE[0] + 0.045, CENTRE[0] + 0.06), "y": (-0.31, -0.29), "z": (0, 0.2)}
     _, _, cell = build(CONFIG.changed({"motion": {"keep_out": [post]}}), count=0)
-    cell.motions.check(replace(ACTION, target=(*CENTRE, 0.03)))
-    with pytest.raises(Refused, match="keep-out"):
+    with pytest.raises(Refused, match="the load would enter the keep-out"):
+        cell.motions.check(replace(ACTION, target=(*CENTRE, 0.03)))
+    with pytest.raises(Refused, match="the tool would enter the keep-out"):
         cell.motions.check(
             replace(ACTION, tool="gripper", primitive=Primitive.GRASP, target=(*CENTRE, 0.03))
         )

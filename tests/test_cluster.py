@@ -72,7 +72,7 @@ def inside_the_namespace(folder):
         trained, log = train.communicate(timeout=200)
         assert train.returncode == 0 and trained.startswith("{"), trained + log
 
-        (folder / "high.yaml").write_text(SMALL + "motion: {travel_height: 0.66}")
+        (folder / "high.yaml").write_text(SMALL + "motion: {travel_height: 1.2}")
         faulty = []
         for words in (
             ["train", "--run", folder / "high", "--attempts", 2],

@@ -87,6 +87,6 @@ def test_every_attempt_is_in_a_count_of_the_report(command, run, tmp_path):
     ids=["short train", "endless train", "short evaluate", "endless evaluate"],
 )
 def test_a_cell_in_which_every_pick_faults_is_an_error(command, tmp_path, words):
-    (tmp_path / "high.yaml").write_text(SMALL + "motion: {travel_height: 0.66}")
+    (tmp_path / "high.yaml").write_text(SMALL + "motion: {travel_height: 1.2}")
     message = command(*words, "--config", "high.yaml", "--tools", "gripper", fails=True)
     assert "camera" in message or "arm" in message, message

@@ -130,7 +130,7 @@ def test_a_bin_that_is_mostly_unseen_is_not_called_empty():
     frame = overhead_frame(0)
     frame.depth[:, :190] = 0
     heightmap = look(frame)
-    assert not heightmap.is_empty and "within x = 0.596 to 0.8" in heightmap.why_no_action
+    assert not heightmap.is_empty and "within x = 0.601 to 0.835" in heightmap.why_no_action
 
 
 def test_the_floor_check_names_a_tilt_and_an_offset():

@@ -103,7 +103,9 @@ def test_a_push_moves_the_object():
     simulation, cell = with_block("small_cup", 0.2)
     start = (CENTRE[0], CENTRE[1] - 0.045, 0.01)
     assert (
-        cell.execute(Action("small_cup", Primitive.PUSH, (0, 0), start, start, stroke=(0, 0.06)))[0]
+        cell.execute(
+            Action("small_cup", Primitive.PUSH, (0, 0), (*CENTRE, 0.03), start, stroke=(0, 0.06))
+        )[0]
         is Outcome.PUSHED
     )
     assert simulation.world.snapshot()[0][0][1] - CENTRE[1] == pytest.approx(0.055, abs=0.01)

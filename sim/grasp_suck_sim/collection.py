@@ -17,6 +17,7 @@ from grasp_suck.loop import Observer, run_episode
 from grasp_suck.runs.writer import RunWriter
 from grasp_suck_sim.objects.item import Item, Material, Surface
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
+from grasp_suck_sim.training import MAX_IDLE_BINS, NO_ACTION
 
 RESTYLED_BINS = 0.55
 DISGUISED = 0.12
@@ -116,7 +117,7 @@ class Brancher:
 
     def remember(self, attempt: Attempt) -> None:
         for each in (*self._branches, attempt):
-            self._run.append(replace(each, episode=attempt.episode))
+            self._run.append(replace(each, episode=attempt.episode, config=attempt.config))
         self._branches.clear()
 
 
@@ -128,9 +129,13 @@ def collect(
     seed: int,
     observers: Sequence[Observer] = (),
 ) -> None:
+    stored = idle = 0
     for tries in itertools.count():
+        idle = 0 if run.count() > stored else idle + 1
         if (stored := run.count()) >= attempts:
             return
+        if idle > MAX_IDLE_BINS:
+            raise InputError(NO_ACTION)
         rng = np.random.default_rng(number := bin_seed(Purpose.COLLECTION, seed, stored + tries))
         simulation = Simulation(varied := vary(config, rng))
         if rng.random() < RESTYLED_BINS:

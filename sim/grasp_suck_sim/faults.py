@@ -5,17 +5,18 @@ from grasp_suck.errors import DeviceFault
 from grasp_suck.loop import Observer
 
 MAX_IN_A_ROW = 10
+MAX_REFUSALS = 50
 
 
 class Faults(Observer):
     """Counts unknown outcomes, which a fault or sensors that disagree give.
 
-    A push or a refusal breaks no row of them: it shows nothing of whether picks can work.
+    A push breaks no row of them, and refusals count until a pick has been sensed.
     """
 
     def __init__(self) -> None:
         self.count = 0
-        self._in_a_row = 0
+        self._in_a_row = self._refusals = 0
         self._cause = ""
         self._sensed_a_pick = False
 
@@ -23,6 +24,8 @@ class Faults(Observer):
         if attempt.outcome is Outcome.UNKNOWN:
             self.count, self._in_a_row = self.count + 1, self._in_a_row + 1
             self._cause = attempt.detail
+        elif attempt.outcome is Outcome.INVALID and not self._sensed_a_pick:
+            self._refusals, self._cause = self._refusals + 1, f"arm: {attempt.detail}"
         elif attempt.outcome in (Outcome.SUCCESS, Outcome.FAILURE):
             self._in_a_row, self._sensed_a_pick = 0, True
 
@@ -35,8 +38,10 @@ class Faults(Observer):
         """Between bins, where a fault that is raised ends the work and not just the bin."""
         if self._in_a_row >= MAX_IN_A_ROW:
             raise DeviceFault(f"{self._in_a_row} picks in a row faulted; the last: {self._cause}")
+        if self._refusals >= MAX_REFUSALS:
+            self.conclude()
 
     def conclude(self) -> None:
         """At the end of work that may have been too short for `check`."""
-        if self.count and not self._sensed_a_pick:
-            raise DeviceFault(f"every pick faulted; the last: {self._cause}")
+        if (self.count or self._refusals) and not self._sensed_a_pick:
+            raise DeviceFault(f"every pick faulted or was refused; the last: {self._cause}")

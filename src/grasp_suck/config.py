@@ -171,7 +171,7 @@ class Times(Section):
 class Perception(Section):
     smallest_item: Small = 0.02  # A bin is empty if a cube of this side could not hide in it.
     tallest_item: Annotated[float, Field(gt=0, le=2)] = 0.4  # Bounds what gives no depth.
-    max_bin_shift: Annotated[float, Field(ge=0, le=0.05)] = 0.02  # It is followed this far.
+    max_bin_shift: Annotated[float, Field(ge=0, le=0.05)] = 0.025  # It is followed this far.
 
 
 class Policy(Section):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -86,20 +85,3 @@ def dump_mapping(content: dict[str, Any]) -> bytes:
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     writer.dump(content, text)
     return text.getvalue()
-
-
-def write_atomic(path: Path, content: bytes) -> None:
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)  # The rename itself must survive a power cut.
-    finally:
-        os.close(folder)

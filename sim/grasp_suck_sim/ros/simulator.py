@@ -3,13 +3,14 @@
 import rospy
 
 from grasp_suck.ros.devices import serve_arm, serve_valve
-from grasp_suck_sim.ros.stage import Stage, stage_config
+from grasp_suck.ros.settings import node_config
+from grasp_suck_sim.ros.stage import Stage
 from grasp_suck_sim.simulation import Simulation
 from grasp_suck_sim.world import RealTime
 
 
 def main() -> None:
-    config = stage_config()
+    config = node_config()
     simulation = Simulation(config, gui=rospy.get_param("~gui", False))
     if rospy.get_param("~real_time", False):
         simulation.world.watched = RealTime()

@@ -17,13 +17,12 @@ from tf2_msgs.msg import TFMessage
 from grasp_suck import msg, srv
 from grasp_suck.actions import Outcome
 from grasp_suck.arrays import Array, Pose
-from grasp_suck.config import Config
 from grasp_suck.errors import DeviceFault, InputError
 from grasp_suck.ros import images, messages
 from grasp_suck.ros.node import stopping
 from grasp_suck.ros.recording import ATTEMPTS
 from grasp_suck.ros.services import Client, serve
-from grasp_suck.ros.settings import as_path, node_config, setting
+from grasp_suck.ros.settings import setting
 from grasp_suck_sim.objects.item import Surface
 from grasp_suck_sim.simulation import Purpose, Simulation, bin_seed
 
@@ -32,13 +31,6 @@ SETTLE = 0.025  # An arm that has stood this long is waiting for a picture.
 IDLE_PERIOD = 1.0
 BURST, BURST_PERIOD = 8, 0.01
 MAX_FAULTS = 5
-
-
-def stage_config() -> Config:
-    config, objects = node_config(), rospy.get_param("~objects", "")
-    if objects and objects not in ("train", "novel"):
-        objects = str(as_path(objects))
-    return config.changed({"sim": {"objects": objects}}) if objects else config
 
 
 class Stage:

@@ -18,12 +18,12 @@ from grasp_suck.config import Config
 from grasp_suck.errors import InputError
 from grasp_suck.perception import calibration
 from grasp_suck.ros.services import serve
-from grasp_suck.ros.settings import setting
+from grasp_suck.ros.settings import node_config, setting
 from grasp_suck_sim.camera import SimCamera
 from grasp_suck_sim.emulators.boards import Board, VacuumPump
 from grasp_suck_sim.emulators.controller import FAULTS, Controller
 from grasp_suck_sim.objects.item import Surface
-from grasp_suck_sim.ros.stage import Stage, stage_config
+from grasp_suck_sim.ros.stage import Stage
 from grasp_suck_sim.simulation import Simulation
 
 BIN_SHIFT = (0.04, -0.02)
@@ -31,7 +31,7 @@ CAMERA_BUMP = 2.0  # Degrees.
 
 
 def main() -> None:
-    config = stage_config()
+    config = node_config()
     twin = Twin(config)
     twin.stage.attend(start=not rospy.get_param("~paused", False))
     try:

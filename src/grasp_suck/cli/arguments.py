@@ -47,11 +47,17 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--bins": value("N", "how many to score (default: 50)", COUNT, default=50),
     "--color": value("F", "colour image"),
     "--depth": value("F", "16-bit image, or .npy of floats in metres, aligned to the colour"),
-    "--intrinsics": value("F", "3x3 matrix as text, or a camera_info YAML file"),
+    "--intrinsics": value(
+        "F", "the colour camera's: a 3x3 matrix, or a file of OpenCV, ROS or RealSense"
+    ),
     "--cloud": value("F", "PCD or PLY in the camera's frame, in place of the three above"),
-    "--camera-pose": value("F", "4x4 camera-to-world matrix, OpenCV axes, metres"),
+    "--camera-pose": value(
+        "F", "camera to world, optical axes, metres: a 4x4 matrix, or a file of TF or easy_handeye"
+    ),
     "--workspace": value(CORNERS, "the bin's inside, in metres; Z0 is its floor", float, nargs=6),
-    "--depth-scale": value("S", "metres per count of a 16-bit image (default: 0.001)", float),
+    "--depth-scale": value(
+        "S", "metres per count of a 16-bit image (default: 0.001), or per unit of --cloud", float
+    ),
     "--background": value("F", "depth or cloud of the empty bin"),
     "--mounted": value("T", "the tool on the arm, so that the cost of a change is counted", str),
     "--image": value(OUT, "write an action over its Q maps as a PNG"),

@@ -74,7 +74,7 @@ def evaluate(arguments: Namespace) -> None:
             simulation = Simulation(config)
             bins = evaluation.run_bins(simulation, agent, arguments.seed, numbers, observers)
         for result in tqdm(bins, total=len(numbers), unit="bin", disable=None):
-            if getattr(result, "crash", ""):
+            if result.crash:
                 faults.excuse_latest()
             faults.check()
             scored.append(result)

@@ -5,8 +5,8 @@ from typing import Any
 
 from grasp_suck.actions import PUSH, Action
 from grasp_suck.cli.common import check_output, configuration, show
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import InputError
-from grasp_suck.files import write_atomic
 from grasp_suck.perception.camera_files.poses import load_pose
 from grasp_suck.perception.clouds import load_cloud
 from grasp_suck.perception.diagnosis import check_consistent

@@ -45,7 +45,8 @@ def margin_cells(workspace: Workspace) -> int:
     return round(NEAR / workspace.resolution)
 
 
-def carve(view: View, sight: Sight, workspace: Workspace, tallest: float) -> Carving:
+def carve(view: View, sight: Sight, workspace: Workspace, tallest: float, floor: float) -> Carving:
+    """`floor` is as high as most of the empty bin is."""
     marks = sight.guessed * np.uint8(Mark.GUESSED)
     marks[grown(np.pad(~view.covered, 1, constant_values=True), 2)[1:-1, 1:-1]] |= CUT
     marks[grown(sight.looming, 2)] |= COVERED
@@ -69,7 +70,7 @@ def carve(view: View, sight: Sight, workspace: Workspace, tallest: float) -> Car
     eye = (*(view.eye[:2] / workspace.resolution - first), view.eye[2])
     pixels = (sight.nearest, sight.surface, sight.blind, outlines, marks, view.rays)
     grids = (seen, top, carving.marks, inside)
-    _follow_rays(pixels, grids, eye, view.pitch, workspace.resolution, rim, tallest)
+    _follow_rays(pixels, grids, eye, view.pitch, workspace.resolution, floor, rim, tallest)
 
     for grid in (seen, top):  # Far away or at a slant, cells fall between the rays.
         between = cv2.morphologyEx(grid, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
@@ -86,6 +87,7 @@ def _follow_rays(
     eye: tuple[float, float, float],
     pitch: float,
     cell: float,
+    floor: float,
     rim: float,
     tallest: float,
 ) -> None:
@@ -106,7 +108,7 @@ def _follow_rays(
                     i, j = int(y), int(x)
                     seen[i, j], marks[i, j] = max(seen[i, j], z), marks[i, j] | mark
                     # What leaves the image may go on upwards.
-                    cut = mark & CUT > 0 and z > STANDING + (0.0 if inside[i, j] else rim)
+                    cut = mark & CUT > 0 and z > STANDING + (floor if inside[i, j] else rim)
 
                 last = depth
                 if outlines[r, c] or kind > 0 or cut:

@@ -89,11 +89,13 @@ def _outlined(
             continue
         levels = [float(np.median(rise[window][ring])) for ring in (inner, near, far)]
         step = levels[0] - levels[1] - max(levels[1] - levels[2], 0)
-        differs = _contrast(color[window], inner, near) > 2 * MIN_CONTRAST
+        differs = _contrast(color[window], inner, far) > 2 * MIN_CONTRAST
         # Noise has steps too, but no plateaus: it is no larger than a few cells.
         middle = rise[window][distance <= -3]
         plateau = len(middle) and step > 0.75 * (np.quantile(middle, 0.8) - levels[2])
-        if (differs and step > MIN_EDGE / 2) or (plateau and step > max(MIN_EDGE, 3 * noise)):
+        if (differs and levels[0] - levels[2] > MIN_EDGE) or (
+            plateau and step > max(MIN_EDGE, 3 * noise)
+        ):
             found[window] |= patch
     return found
 

@@ -26,8 +26,10 @@ PATCH_GAP, PATCH_REACH = 0.015, 0.035  # Between a dark surface's holes; from a 
 GUESS_DOUBT = 0.015
 # Glass gives holes here and the depth of what lies behind it there.
 GLASS_AREA, GLASS_GAP, GLASS_RIM = 120e-6, 0.02, 0.008
-LEAN = 2.0  # A thing may be this much taller than the tallest upright one of its outline.
+LEAN = 2.0  # A dark thing may be this much taller than the tallest upright one of its outline.
 BLIND_SURROUNDINGS = 0.15
+ROD = 0.03  # The width of the thickest.
+OUTSIDE = 0.07  # What reaches this far out of the workspace is no item.
 
 
 class Blind(enum.IntEnum):
@@ -48,7 +50,7 @@ class Sight:
     surface: Array  # The likeliest depth; 0 where nothing tells.
     blind: Array  # uint8 of `Blind`.
     guessed: Array  # bool: on a dark surface.
-    looming: Array  # bool: a dark thing that may be higher than the rim, and so may overhang.
+    looming: Array  # bool: a dark rod, or a dark thing from outside, that may hang over items.
 
 
 def read_holes(view: View, workspace: Workspace, tallest: float, known: Array | None) -> Sight:
@@ -86,12 +88,12 @@ def read_holes(view: View, workspace: Workspace, tallest: float, known: Array | 
     if known is not None:
         kinds[blind & known] = Blind.KNOWN
     nearest = np.where(guessed, bound, filled)
-    nearest[blind] = _least_depth(
-        view, blind | (holes & grown(blind, view.pixels(GLASS_GAP))), tallest
-    )[blind]
+    whole = blind | (holes & grown(blind, view.pixels(GLASS_GAP)))
+    nearest[blind] = _least_depth(view, whole, murk, tallest)[blind]
     surface = np.where(guessed, likely, filled) * ~blind
-    looming = (kinds == Blind.EVERYWHERE) & (view.heights(nearest) > workspace.wall_height)
-    looming &= murk & (bright < SHADE * np.median(bright[::8, ::8]))
+    high = (nearest > 0) & (view.heights(nearest) > workspace.wall_height + RAISED * 2)
+    black = dark & (bright < SHADE * np.median(bright[::8, ::8])) & (high | holes)
+    looming = _looming(view, black, high & (kinds == Blind.EVERYWHERE), outside)
     return Sight(nearest, surface, kinds, guessed, looming)
 
 
@@ -172,20 +174,33 @@ def _guess(view: View, murk: Array, dark: Array, rim: float) -> tuple[Array, Arr
     return sure, np.maximum(least - np.float32(GUESS_DOUBT), 0), likely
 
 
-def _least_depth(view: View, holes: Array, tallest: float) -> Array:
+def _looming(view: View, black: Array, blind: Array, outside: Array) -> Array:
+    """Of the `black` things that may be tall, the parts that are no item, or may hang over one.
+
+    A lump that stands in the bin has nothing visible under it. A rod or a sleeve may.
+    """
+    if not (things := _touching(black, black & blind)).any():
+        return things
+    rods = things & ~grown(~grown(~things, view.pixels(ROD / 2)), view.pixels(ROD))
+    rods &= _extents(rods) * view.pixel > 2 * ROD
+    return rods | _touching(things, outside > OUTSIDE) | (things & (view.depth > 0))
+
+
+def _least_depth(view: View, holes: Array, murk: Array, tallest: float) -> Array:
     """From how far each ray of a hole may be occupied.
 
     A thing rests on something, and seen from the side a tall thing makes a long hole.
     """
     count, labels = cv2.connectedComponents(grown(holes, 1).view(np.uint8))
-    support = np.zeros(count, np.float32)
+    support, sizes = np.zeros(count, np.float32), np.bincount(labels[holes], minlength=count)
     beside = (labels > 0) & (view.depth > 0)
     np.maximum.at(support, labels[beside], view.height[beside])
     support[labels[_rim(view.covered)]] = tallest
     x, y, z = (view.rays[..., axis] for axis in range(3))
     down = np.maximum(-z, 1e-3)
     slant = np.maximum(np.hypot(x, y) / down, 1e-3)
-    top = support[labels] + LEAN * _extents(holes) * view.pixel / slant
+    lean = np.where(np.bincount(labels[murk], minlength=count) > sizes / 4, LEAN, 1).astype("f")
+    top = support[labels] + lean[labels] * _extents(holes) * view.pixel / slant
     return np.maximum((view.eye[2] - np.minimum(top, tallest)) / down, 0.02)
 
 

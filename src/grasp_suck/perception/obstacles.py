@@ -8,13 +8,13 @@ from grasp_suck.arrays import Array
 from grasp_suck.config import Workspace
 from grasp_suck.perception.carving import COVERED, CUT, UNSET, Carving
 from grasp_suck.perception.free_space import FreeSpace, Mark
+from grasp_suck.perception.holes import OUTSIDE
 from grasp_suck.perception.view import disc, grown
 
 SAME_SURFACE, CREASE = 0.006, 0.002  # The largest step, and the deepest dip, within one thing.
 STEEP = 0.016  # The largest step along an arm.
 HAND = 0.2
 RIM_BAND, OVER_RIM = 0.06, 0.01
-OUTSIDE = 0.07  # What reaches this far out of the workspace is no item.
 LARGEST_ITEM, PACKED_ITEM = 0.04, 0.05  # A larger surface is a packed layer, of items this long.
 BERTH = 0.03  # Kept around what reaches in.
 MIN_AREA = 60e-6
@@ -63,7 +63,9 @@ def sort_out(
     top = np.where(inside, carving.top, np.maximum(carving.top, workspace.wall_height))
     top[inside & (carving.top == UNSET)] = tallest
 
-    intruder = _reaching_in(carving, inside, loose, workspace)
+    new = loose.copy()
+    new[inner] &= seen[inner] > floor + 2 * OVER_RIM
+    intruder = _reaching_in(carving, inside, new, workspace)
     near = intruder
     if intruder.any():
         berth = round(BERTH / cell)
@@ -109,8 +111,11 @@ def _joined(seeds: Array, solid: Array, height: Array, cell: float) -> Array:
     return joined & (~packed | grown(seeds, round(PACKED_ITEM / cell)))
 
 
-def _reaching_in(carving: Carving, inside: Array, loose: Array, workspace: Workspace) -> Array:
-    """The surfaces that come from outside, or from out of view, over the rim into the bin."""
+def _reaching_in(carving: Carving, inside: Array, new: Array, workspace: Workspace) -> Array:
+    """The surfaces that come from outside, or from out of view, over the rim into the bin.
+
+    `new` marks the cells of the workspace that stand above the empty bin.
+    """
     seen, (rows, columns) = carving.seen, carving.around(workspace)
     band = round(RIM_BAND / workspace.resolution)
     crests = [
@@ -121,7 +126,7 @@ def _reaching_in(carving: Carving, inside: Array, loose: Array, workspace: Works
     ]
     around = np.concatenate(crests)
     rim = np.median(around[around > UNSET]) if (around > UNSET).any() else workspace.wall_height
-    over = seen > rim + OVER_RIM
+    over = (seen > rim + OVER_RIM) & (new | ~inside)
     far = np.ones_like(inside)
     far[carving.around(workspace, round(OUTSIDE / workspace.resolution))] = False
     seeds = over & (far | (carving.marks & CUT > 0))
@@ -131,5 +136,5 @@ def _reaching_in(carving: Carving, inside: Array, loose: Array, workspace: Works
     found &= (areas >= MIN_AREA)[labels]
     if not found.any():
         return found
-    within = loose & (seen > 2 * OVER_RIM) & grown(found, round(HAND / workspace.resolution))
+    within = new & grown(found, round(HAND / workspace.resolution))
     return surface_of(found, found | within, seen)

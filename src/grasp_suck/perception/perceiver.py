@@ -94,10 +94,11 @@ class Perceiver:
         return max(self._config.perception.tallest_item, space.z[1] - space.z[0], space.wall_height)
 
     def _carve(self, view: View, space: Workspace) -> Carving:
-        known = None
-        if self._background and self._background.holes.shape == view.depth.shape:
-            known = self._background.holes
-        return carve(view, read_holes(view, space, self.tallest, known), space, self.tallest)
+        known, floor = None, 0.0
+        if empty := self._background:
+            known = empty.holes if empty.holes.shape == view.depth.shape else None
+            floor = float(np.quantile(empty.floor[::4, ::4], 0.9))
+        return carve(view, read_holes(view, space, self.tallest, known), space, self.tallest, floor)
 
     def _study(self, empty: Capture) -> Background:
         space = self._config.workspace

@@ -20,6 +20,7 @@ SAME_LEVEL = 0.008
 SLACK = (-0.012, 0.06)  # The inside of the bin, less the workspace.
 MAX_TURN = math.radians(3)
 MAX_RIM_CHANGE = 0.005
+BEYOND = 10  # Cells around the workspace in which its walls should be.
 SHORTEST_DIVIDER = 0.09
 RECALIBRATE = "put it back, or correct the workspace and run `grasp-suck calibrate`"
 
@@ -78,6 +79,9 @@ class Rim:
             elif not empty and max(first.high, length - second.low) > 1:
                 shift[axis] = _middle((first, second)) - length / 2
             shift[axis] *= abs(shift[axis]) * cell > 0.004
+        for ridge in self.ridges if not empty else ():
+            if ridge.axis not in self.walls:
+                shift[ridge.axis] = shift[ridge.axis] or self._lone_wall(ridge)
         if (moved := math.hypot(*shift) * self.workspace.resolution) > most:
             raise InputError(
                 f"the bin or the camera has moved by {1000 * moved:.0f} mm; {RECALIBRATE}"
@@ -87,8 +91,6 @@ class Rim:
     def require_unmoved(self, earlier: "Rim | None", shift: tuple[int, int]) -> None:
         """A bin that slides stays level, and leaves the scenery around it behind."""
         advice = "run `grasp-suck calibrate`"
-        floor = self.seen[_inner(self.workspace)]
-        sunken = ((floor < -SAME_LEVEL / 2) & (floor > UNSET)).mean() > 0.03
         for axis, (first, second) in self.walls.items():
             if earlier and axis in earlier.walls:
                 old = earlier.walls[axis]
@@ -98,7 +100,11 @@ class Rim:
                     raise InputError(f"the bin or the camera has turned by {angle}; {RECALIBRATE}")
                 change = max(abs(first.level - old[0].level), abs(second.level - old[1].level))
             else:
-                change = abs(first.level - second.level) / 2 * (sunken and not earlier)
+                # A rim may be higher on one side, but then the floor does not tilt with it.
+                tilt = second.level - first.level
+                change = (
+                    abs(tilt) / 2 * (not earlier and self._floor_rise(axis) * tilt > tilt**2 / 4)
+                )
             if change > MAX_RIM_CHANGE:
                 raise InputError(
                     f"the camera has moved, or the bin is tipped: its rim is "
@@ -139,6 +145,27 @@ class Rim:
             if ridge.axis != divider.axis and abs(ridge.level - divider.level) < SAME_LEVEL:
                 found |= self._branch(ridge, divider, seen)
         return found
+
+    def _lone_wall(self, ridge: Ridge) -> float:
+        """How far into the workspace a ridge is, if the bin ends at it; or else 0."""
+        length, margin = self.workspace.shape[ridge.axis], margin_cells(self.workspace)
+        if abs(ridge.level - self.workspace.wall_height) > SAME_LEVEL or not 0 < ridge.low < length:
+            return 0.0
+        seen = np.moveaxis(self.seen, ridge.axis, 0)[:, margin - BEYOND : BEYOND - margin]
+        if ridge.low < length / 2:
+            shift, beyond = ridge.high, seen[margin - BEYOND : margin + int(ridge.low) - 3]
+        else:
+            shift, beyond = ridge.low - length, seen[margin + int(ridge.high) + 3 : BEYOND - margin]
+        bare = (beyond > UNSET).mean() > 0.3 and (beyond > ridge.level / 2).mean() < 0.005
+        return shift + math.copysign(1, shift) if bare else 0.0
+
+    def _floor_rise(self, axis: int) -> float:
+        """From the first third of the workspace to the last, where bare floor shows in both."""
+        thirds = np.array_split(np.moveaxis(self.seen[_inner(self.workspace)], axis, 0), 3)
+        first, last = (part[abs(part) < 2 * SAME_LEVEL] for part in thirds[::2])
+        return (
+            float(np.median(last) - np.median(first)) if min(len(first), len(last)) > 100 else 0.0
+        )
 
     def _branch(self, ridge: Ridge, divider: Ridge, seen: Array) -> Array:
         """The part of a ridge that runs from a divider to a wall."""

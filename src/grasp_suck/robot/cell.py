@@ -1,6 +1,7 @@
 """The devices together: look into the bin, and carry one action through to its outcome."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -60,7 +61,7 @@ class Cell:
             if isinstance(tool, Cup):
                 self._require_open(tool)
             elif tool and away:
-                self.observe()
+                self.motions.set_scene(self.observe())
                 self._require_empty_fingers(tool, NO_LOAD, 0.0)
                 self.motions.go_home()
         except Refused as refusal:
@@ -176,7 +177,8 @@ class Cell:
             raise DeviceFault(_not_open(reading, cup))
 
     def _require_empty_fingers(self, gripper: Gripper, load: Load, yaw: float) -> None:
-        for tip in self._visit(gripper, load, yaw, slice(1, 2)):
+        visits = (self._visit(gripper, each, yaw, slice(1, 2)) for each in (load, NO_LOAD))
+        for tip in itertools.islice(itertools.chain(*visits), 1):
             self._fingers.grip(True)
             if (held_share(self.camera.capture(), tip, gripper) or 0) >= HELD_SHARE:
                 raise DeviceFault("gripper: the camera sees a load that sticks to it; take it off")

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from grasp_suck.config import Config, Slot
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import DeviceFault, InputError
-from grasp_suck.files import read_text, write_atomic
+from grasp_suck.files import read_text
 from grasp_suck.robot.safety import Move
 
 NO_TOOL = "none"

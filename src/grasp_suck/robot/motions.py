@@ -20,7 +20,6 @@ from grasp_suck.robot.sweep import NO_LOAD, UNKNOWN_LOAD, Load, Obstacles
 
 HOVER = 0.08
 AT_HOME = math.radians(0.5)
-OVER_HOME = 0.05
 
 
 class Motions(Protocol):
@@ -118,12 +117,9 @@ class Manipulator:
         self._run(self._paths().to_place(self._clear_flange(), self._load))
 
     def go_home(self, keep_orientation: bool = False) -> None:
-        """Straight to above home first, since a move of the joints may swing anywhere."""
-        flange, paths, speed = self._clear_flange(), self._paths(), self._config.motion.speed
+        flange, speed = self._clear_flange(), self._config.motion.speed
         home = flange if self._home_flange is None else self._home_flange
-        moves = paths.over(flange, flange[:3, :3], paths.tip(home), self._load)
-        if math.dist(paths.tip(home)[:2], paths.tip(flange)[:2]) < OVER_HOME:
-            moves.pop()
+        moves = self._paths().to_above_home(flange, home, self._load)
         goal: Array = self._home
         if keep_orientation:
             if self._config.motion.kinematics == "none":
@@ -146,7 +142,7 @@ class Manipulator:
         return Paths(self._config, self._tool, self._obstacles())
 
     def _plan(self, action: Action) -> tuple[list[Move], list[Move], list[Move]]:
-        """The change of tool, the way in and the way out, checked as far as the place bin."""
+        """The change of tool, the way in and the way out. What follows them is checked too."""
         config, obstacles = self._config, self._obstacles(acting=True)
         check_action(action, config, obstacles)
         state, change = self._arm.state(), []
@@ -156,8 +152,12 @@ class Manipulator:
         tool, load = config.tools[action.tool], Load.of(action, self._scene, config)
         paths = Paths(config, tool, obstacles)
         approach, leave = paths.action(action, state[1], load)
-        moves = [*approach, *leave, *paths.to_place(leave[-1].goal, load)]
-        check_moves(moves, *state, [tool], config, obstacles)
+        lifted = check_moves([*approach, *leave], *state, [tool], config, obstacles)
+        for onward in (
+            paths.to_place(lifted[1], load),
+            paths.to_above_home(lifted[1], state[1], load),
+        ):
+            check_moves(onward, *lifted, [tool], config, obstacles)
         return change, approach, leave
 
     def _clear_flange(self) -> Pose:

@@ -16,6 +16,7 @@ from grasp_suck.robot.sweep import CLEARANCE, NO_LOAD, Load, Obstacles
 NEAR = 0.006  # Nearer than this to anything, the tool moves at the approach speed.
 NEAR_A_HOLE = 0.05  # Glass goes on past its holes, and shows the depth of what lies behind it.
 OVER_THE_ITEM = 0.01
+OVER_HOME = 0.05
 LEVEL = 0.002
 
 
@@ -78,11 +79,19 @@ class Paths:
         ]
 
     def to(self, flange: Pose, tip: Pose, load: Load) -> list[Move]:
-        """To a pose in the open: directly if that is free."""
+        """To a pose in the open: directly if that is free.
+
+        Where only a bare tool fits, as to see that it is bare, it comes down slowly.
+        """
         start, goal = self.tip(flange), tip[:3, 3]
-        if goal[2] < self._obstacles.travel_height(goal, goal, self._tool, load) - TOLERANCE:
-            raise Refused("the tool or its load would not be in free space there")
-        last = Move(self._flange(tip[:3, :3], goal), self._motion.speed, load)
+        bare, loaded = (
+            goal[2] >= self._obstacles.travel_height(goal, goal, self._tool, each) - TOLERANCE
+            for each in (NO_LOAD, load)
+        )
+        if not bare:
+            raise Refused("the tool would not be in free space there")
+        speed = self._motion.speed if loaded else self._motion.approach_speed
+        last = Move(self._flange(tip[:3, :3], goal), speed, load)
         needed = self._obstacles.travel_height(start, goal, self._tool, load)
         if min(start[2], goal[2]) >= needed - TOLERANCE:
             return [last]
@@ -90,13 +99,19 @@ class Paths:
 
     def to_place(self, flange: Pose, load: Load) -> list[Move]:
         """A long load is let go higher, so that it touches neither the floor nor what is seen."""
-        # Keeping the yaw spares the load a twist.
-        upright = kinematics.tool_orientation(math.atan2(-flange[0, 1], flange[1, 1]))
+        upright = _upright(flange)
         place = np.array(self._motion.place)
         free = self._obstacles.travel_height(place, place, self._tool, load)
         place[2] = max(place[2], free, min(self._floor, place[2]) + load.hang + TOLERANCE)
         down = Move(self._flange(upright, place), self._motion.speed, load)
         return [*self.over(flange, upright, place, load), down]
+
+    def to_above_home(self, flange: Pose, home: Pose, load: Load) -> list[Move]:
+        """From there a move of the joints is short. From elsewhere it may swing anywhere."""
+        moves = self.over(flange, _upright(flange), self.tip(home), load)
+        return moves[
+            : -1 if math.dist(self.tip(home)[:2], self.tip(flange)[:2]) < OVER_HOME else None
+        ]
 
     def _travel_height(self, start: Array, end: Array, load: Load, leaning: bool = False) -> float:
         """The place bin is taken to be as high as the pick bin."""
@@ -120,6 +135,11 @@ class Paths:
 
     def _flange(self, orientation: Array, tip: Array) -> Pose:
         return kinematics.make_pose(orientation, tip - self._length * orientation[:, 2])
+
+
+def _upright(flange: Pose) -> Array:
+    """Keeping the yaw spares the load a twist."""
+    return kinematics.tool_orientation(math.atan2(-flange[0, 1], flange[1, 1]))
 
 
 def _at(point: Array, z: float) -> Array:

@@ -12,8 +12,8 @@ import rospy
 from grasp_suck.arrays import Pose
 from grasp_suck.cell import kinematics
 from grasp_suck.config import Config
+from grasp_suck.core.atomic import write_atomic
 from grasp_suck.errors import InputError, Refused
-from grasp_suck.files import write_atomic
 from grasp_suck.msg import Status
 from grasp_suck.perception import calibration
 from grasp_suck.perception.frame import Frame

@@ -34,6 +34,8 @@ MIN_STROKE = 20.0
 BACK_OFF = 54.0
 PRESS = 5.0
 CLEARANCE = 4.0
+LONGEST_ROW = 3  # Passes. Each follows a row of bodies further.
+FLOOR = 10.0  # Under this, a cell without a body holds nothing.
 TOO_TALL = 80.0  # Over what is pushed. It would be toppled.
 
 
@@ -52,10 +54,33 @@ def push_arguments(
         sizes = ((half, half), (palm, half), (half, palm))
         under = tuple(on.highest_within(*size) for size in sizes)
     wider = [solid for solid in solids if not solid.width and solid.half > tip.reach]
+    scene, step = on.scene, np.rint([math.sin(heading), math.cos(heading)]).astype(int)
+    inner = np.s_[scene.pad : -scene.pad, scene.pad : -scene.pad]
+    rooms = _rooms(scene.labels, scene.top[inner], scene.fixed[inner], step[0], step[1], scene.mm)
     return (
         on.height, (*under, on.lowest_tip(wider, CLEARANCE + PRESS)), on.top, on.fixed, on.body,
-        on.bodies, on.scene.pad, heading, on.scene.mm, 1000 * distance, half, palm, fingers, masked,
+        on.bodies, on.put(rooms), scene.pad, heading, scene.mm, 1000 * distance, half, palm,
+        fingers, masked,
     )  # fmt: skip
+
+
+@njit(cache=True, nogil=True)
+def _rooms(labels: Array, top: Array, fixed: Array, dr: int, dc: int, mm: float) -> Array:
+    """How far each body can go before it, or the row that it drives on, meets something fixed."""
+    (rows, columns), step = labels.shape, mm * math.hypot(dr, dc)
+    rooms, ahead = np.full(labels.max() + 1, 1e3), np.zeros((rows + 2, columns + 2))
+    for _ in range(LONGEST_ROW):
+        for r in range(rows - 1, -1, -1) if dr > 0 else range(0, rows, 1):
+            for c in range(columns - 1, -1, -1) if dc > 0 else range(0, columns, 1):
+                room, label = ahead[r + 1 + dr, c + 1 + dc], labels[r, c]
+                if label:
+                    room = rooms[label] = min(rooms[label], room)
+                elif top[r, c] < FLOOR:
+                    room += step
+                elif fixed[r, c]:
+                    room = 0.0
+                ahead[r + 1, c + 1] = room
+    return rooms
 
 
 def lies_ready(scene: Scene, widest: float) -> Array:
@@ -100,7 +125,7 @@ def _wall_gaps(body: Array, rows: int, columns: int, dy: float, dx: float) -> tu
 def plan_push(
     first: int, step: int, pixels: Array, kept: Array, features: Array, motion: Array,
     height: Array, under: Arguments, ceiling: Array, fixed: Array, label: Array, bodies: Array,
-    pad: int, heading: float, mm: float, distance: float,
+    rooms: Array, pad: int, heading: float, mm: float, distance: float,
     half: float, palm: float, fingers: float, masked: bool,
 ) -> None:  # fmt: skip
     """`under` holds the highest point under the tip, and under the palm along x and along y,
@@ -113,7 +138,7 @@ def plan_push(
         top, body = height[r, c], bodies[label[r, c]]
 
         # A real arm does not stop on force, so nothing may be squeezed against the far wall.
-        room = distance
+        room = min(distance, rooms[label[r, c]] - 5) if masked else distance
         for u, near, far, size in (
             (ux, body[COLUMN0], body[COLUMN1], columns),
             (uy, body[ROW0], body[ROW1], rows),
@@ -131,10 +156,10 @@ def plan_push(
                 if (
                     masked
                     and (fixed[y, x] or ceiling[y, x] > top + TOO_TALL)
-                    and ceiling[y, x] > 10
+                    and ceiling[y, x] > FLOOR
                 ):
                     break  # As good as a wall.
-                free += mm * (label[y, x] == 0 and (ceiling[y, x] < 10 or not masked))
+                free += mm * (label[y, x] == 0 and (ceiling[y, x] < FLOOR or not masked))
                 crowded += mm * (label[y, x] != 0 and label[y, x] != label[r, c])
                 k += 1
             room = min(room, free - 5)
