@@ -97,7 +97,7 @@ class Situation:
         for each in setbacks:
             if heightmap.still_has(each.pixel, each.height):
                 standing.append(each)
-            elif outcome is not Outcome.SUCCESS and each.head != EVERY_TOOL:
+            elif outcome not in (Outcome.SUCCESS, Outcome.UNKNOWN) and each.head != EVERY_TOOL:
                 # Nothing has left the bin, and what is too heavy here is too heavy over there.
                 pixel = heightmap.find_again(self.heightmap, each.pixel, each.height)
                 if pixel:

@@ -80,7 +80,7 @@ def carve(view: View, sight: Sight, workspace: Workspace, tallest: float, floor:
     return carving
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _follow_rays(
     pixels: tuple[Array, ...],
     grids: tuple[Array, ...],
@@ -94,14 +94,14 @@ def _follow_rays(
     """`eye` has its x and y in cells. Rays of blind surroundings come last: they need the rest."""
     nearest, surface, blind, outlines, pixel_marks, rays = pixels
     seen, top, marks, inside = grids
-    rows, columns = top.shape
-    for surroundings in (False, True):
+    (rows, columns), per_metre = top.shape, 1 / cell
+    for surroundings in range(1 + (blind.max() > EVERYWHERE)):
         for r in range(nearest.shape[0]):
             for c in range(nearest.shape[1]):
                 depth, kind, mark = nearest[r, c], blind[r, c], pixel_marks[r, c]
                 if depth == 0 or (kind > EVERYWHERE) != surroundings:
                     continue
-                dx, dy, dz = rays[r, c, 0] / cell, rays[r, c, 1] / cell, rays[r, c, 2]
+                dx, dy, dz = rays[r, c, 0] * per_metre, rays[r, c, 1] * per_metre, rays[r, c, 2]
                 found, cut = surface[r, c], False
                 x, y, z = eye[0] + found * dx, eye[1] + found * dy, eye[2] + found * dz
                 if found > 0 and 0 <= y < rows and 0 <= x < columns:
@@ -110,15 +110,18 @@ def _follow_rays(
                     # What leaves the image may go on upwards.
                     cut = mark & CUT > 0 and z > STANDING + (floor if inside[i, j] else rim)
 
-                last = depth
+                last, steps = depth, 1
                 if outlines[r, c] or kind > 0 or cut:
                     last = max(depth, -eye[2] / min(dz, -0.1))
-                steps = int(min((last - depth) * math.hypot(dx, dy) / 0.8, 2000)) + 1
-                half = min(0.35 * pitch * depth / cell, 3.0)
+                    steps += int(min((last - depth) * math.sqrt(dx * dx + dy * dy) / 0.8, 2000))
+                elif not (-1 < y < rows + 1 and -1 < x < columns + 1):
+                    continue
+                half = min(0.35 * pitch * depth * per_metre, 3.0)
                 # Within a hole, the two ends of each ray and the rays of its outline cover it.
-                stride = 1 if outlines[r, c] or cut else steps
-                for k in range(0, steps + (last > depth), stride):
-                    along = depth + (last - depth) * k / steps
+                steps = steps if outlines[r, c] or cut else 1
+                stride = (last - depth) / steps
+                for k in range(steps + (last > depth)):
+                    along = depth + k * stride
                     x, y, z = eye[0] + along * dx, eye[1] + along * dy, eye[2] + along * dz
                     z = max(z, tallest) if cut else max(z, -0.03)
                     for i in range(max(int(y - half), 0), min(math.floor(y + half) + 1, rows)):

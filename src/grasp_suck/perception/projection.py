@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from grasp_suck.arrays import Array
+from grasp_suck.arrays import Array, read_only
 from grasp_suck.config import Workspace
 from grasp_suck.errors import InputError
 from grasp_suck.perception.diagnosis import why_unseen
@@ -26,9 +26,9 @@ def project(capture: Capture, workspace: Workspace) -> tuple[Array, Array]:
     grid = (T_grid_camera.astype(np.float32), np.float32(top + ABOVE_TOP), height, source)
     if isinstance(capture, Frame):
         rays = pixel_rays(capture.intrinsics, capture.depth.shape)
-        _drop(_frozen(rays), _frozen(capture.depth.reshape(-1)), True, *grid)
+        _drop(read_only(rays), read_only(capture.depth.reshape(-1)), True, *grid)
     else:
-        _drop(_frozen(capture.points[:, :2]), _frozen(capture.points[:, 2]), False, *grid)
+        _drop(read_only(capture.points[:, :2]), read_only(capture.points[:, 2]), False, *grid)
     height[source < 0] = np.nan
     if (seen := float(np.mean(height <= top))) < MIN_SEEN:
         raise InputError(why_unseen(capture, workspace, seen))
@@ -49,13 +49,6 @@ def _colors(capture: Capture, workspace: Workspace, source: Array) -> Array:
         image = cv2.GaussianBlur(image, (0, 0), min(0.3 * pixels_per_cell / shrink, 2))
     cells = np.floor_divide(np.divmod(source, capture.depth.shape[1]), shrink)
     return image.reshape(-1, 3)[np.ravel_multi_index(tuple(cells), image.shape[:2], mode="clip")]
-
-
-def _frozen(values: Array) -> Array:
-    """One array type for the kernel, so that it is compiled once."""
-    view = np.ascontiguousarray(values, np.float32).view()
-    view.flags.writeable = False
-    return view
 
 
 @njit(cache=True, nogil=True)

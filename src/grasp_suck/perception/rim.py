@@ -19,7 +19,7 @@ MIN_SHARE = 0.45  # Of the workspace's side, that a ridge must run along.
 SAME_LEVEL = 0.008
 SLACK = (-0.012, 0.06)  # The inside of the bin, less the workspace.
 MAX_TURN = math.radians(3)
-MAX_RIM_CHANGE = 0.005
+MAX_RIM_CHANGE = 0.0045
 BEYOND = 10  # Cells around the workspace in which its walls should be.
 SHORTEST_DIVIDER = 0.09
 RECALIBRATE = "put it back, or correct the workspace and run `grasp-suck calibrate`"
@@ -98,7 +98,7 @@ class Rim:
                 if turn > MAX_TURN:
                     angle = f"{math.degrees(turn):.0f} degrees"
                     raise InputError(f"the bin or the camera has turned by {angle}; {RECALIBRATE}")
-                change = max(abs(first.level - old[0].level), abs(second.level - old[1].level))
+                change = (abs(first.level - old[0].level) + abs(second.level - old[1].level)) / 2
             else:
                 # A rim may be higher on one side, but then the floor does not tilt with it.
                 tilt = second.level - first.level
@@ -227,14 +227,17 @@ def _ridges(thin: Array, seen: Array, axis: int, workspace: Workspace) -> list[R
     thin, seen = thin[:, margin:-margin], seen[:, margin:-margin]
     count, length = thin.shape
     across, along = np.nonzero(thin)
-    offsets = (
-        np.rint(across - SLOPES[:, None] * (along - length / 2)).astype(int).clip(0, count - 1)
-    )
+    lines = across.astype("f") - SLOPES.astype("f")[:, None] * (along - length / 2).astype("f")
+    offsets = (lines + 0.5).astype(np.int32).clip(0, count - 1)
     ridges: list[Ridge] = []
     free = np.ones(len(across), bool)
+    keys = offsets + count * np.arange(len(SLOPES), dtype=np.int32)[:, None]
+
+    def votes_of(cells: Array | slice) -> Array:
+        return np.bincount(keys[:, cells].ravel(), minlength=count * len(SLOPES)).reshape(-1, count)
+
+    votes = votes_of(slice(None))
     while len(ridges) < 12:
-        keys = offsets[:, free] + count * np.arange(len(SLOPES))[:, None]
-        votes = np.bincount(keys.ravel(), minlength=count * len(SLOPES)).reshape(-1, count)
         # A thick wall holds lines of several slopes. Only the true one fills all its rows.
         sharpness = cv2.blur(np.square(votes, dtype=np.float32), (9, 1))
         turn = int(sharpness.max(1).argmax())
@@ -255,4 +258,5 @@ def _ridges(thin: Array, seen: Array, axis: int, workspace: Workspace) -> list[R
         if share >= MIN_SHARE:
             ridges.append(Ridge(axis, low - margin, high + 1 - margin, SLOPES[turn], level, share))
         free &= ~own
+        votes -= votes_of(own)
     return ridges

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 from numba import njit
 
-from grasp_suck.arrays import Array
+from grasp_suck.arrays import Array, read_only
 from grasp_suck.config import Workspace
-from grasp_suck.perception.frame import Capture, Cloud, Frame, pixel_rays
+from grasp_suck.perception.frame import Capture, Cloud, Frame, Intrinsics, pixel_rays
 
 PIXELS_PER_CELL = 1.07  # At least, on the floor.
 MAX_BORDER = 0.15  # Of an image: the band without depth that stereo and alignment leave.
@@ -80,17 +80,22 @@ def closed(mask: Array, radius: int) -> Array:
 def _shrink(frame: Frame, wanted: float) -> tuple[Array, Array, Array, Array, float]:
     pitch = 1 / min(frame.intrinsics.fx, frame.intrinsics.fy)
     step = int(np.clip(wanted / pitch, 1, max(min(frame.depth.shape) // 16, 1)))
-    depth = _nearest_in_blocks(np.array(frame.depth, np.float32, order="C"), step)
-    rows, columns = depth.shape
+    depth = _nearest_in_blocks(read_only(frame.depth), step)
+    covered, known = np.zeros(depth.shape, bool), depth > 0
+    covered[_within_border(known[:, ::4].mean(1)), _within_border(known[::4].mean(0))] = True
+    across = _mean_rays(frame.intrinsics, frame.depth.shape, step)
+    return depth, _mean_in_blocks(frame.color, step), covered, across, pitch * step
 
-    def mean(image: Array) -> Array:
-        whole = image[: rows * step, : columns * step]
-        return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
 
-    covered = np.zeros(depth.shape, bool)
-    covered[_within_border((depth > 0).mean(1)), _within_border((depth > 0).mean(0))] = True
-    across = pixel_rays(frame.intrinsics, frame.depth.shape).reshape(*frame.depth.shape, 2)
-    return depth, mean(frame.color), covered, mean(across), pitch * step
+@lru_cache(maxsize=4)
+def _mean_rays(intrinsics: Intrinsics, shape: tuple[int, int], step: int) -> Array:
+    return _mean_in_blocks(pixel_rays(intrinsics, shape).reshape(*shape, 2), step)
+
+
+def _mean_in_blocks(image: Array, step: int) -> Array:
+    rows, columns = (side // step for side in image.shape[:2])
+    whole = image[: rows * step, : columns * step]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _within_border(share_with_depth: Array) -> slice:
@@ -108,8 +113,8 @@ def _nearest_in_blocks(depth: Array, step: int) -> Array:
             nearest, count = np.float32(np.inf), 0
             for y in range(r * step, (r + 1) * step):
                 for x in range(c * step, (c + 1) * step):
-                    if 0 < depth[y, x] < np.inf:
-                        nearest, count = min(nearest, depth[y, x]), count + 1
+                    valid = (depth[y, x] > 0) & (depth[y, x] < np.inf)
+                    nearest, count = min(nearest, depth[y, x] if valid else nearest), count + valid
             if 2 * count > step * step:
                 out[r, c] = nearest
     return out

@@ -70,7 +70,12 @@ class Cell:
     def observe(self) -> Heightmap:
         with _blaming_devices():
             self.seen = self.camera.capture()
-            self.heightmap, self._view = self._perceiver.look(self.seen), self._perceiver.view
+            try:
+                self.heightmap = self._perceiver.look(self.seen)
+            except InputError:  # One frame may mislead. What has really moved shows in the next.
+                self.seen = self.camera.capture()
+                self.heightmap = self._perceiver.look(self.seen)
+        self._view = self._perceiver.view
         return self.heightmap
 
     def unrest(self) -> str:

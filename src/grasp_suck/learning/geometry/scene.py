@@ -112,9 +112,15 @@ class Scene:
             np.pad(grid, pad, "edge")[rows, columns] for grid in (obstacles.top, obstacles.marks)
         )
         top = 1000 * (top - np.float32(self.heightmap.workspace.z[0]))
-        # The free space has the camera's noise and `height` does not, so it gets the benefit.
-        top = np.maximum(self.height, top - np.float32(NOISE))
-        return top, marks & int(Mark.FIXED) > 0, marks & int(Mark.GUESSED) > 0
+        # The ceiling already errs upwards by the camera's noise, and outwards by a cell, which
+        # would add to the masks' own clearance. What is fixed or thin keeps both.
+        fixed, inner = marks & int(Mark.FIXED) > 0, cv2.erode(top, None)
+        top = np.where(fixed | (top > cv2.dilate(inner, None) + NOISE), top, inner)
+        return (
+            np.maximum(self.height, top - np.float32(NOISE)),
+            fixed,
+            marks & int(Mark.GUESSED) > 0,
+        )
 
     def _padded(self, image: Array, value: float) -> Array:
         return cv2.copyMakeBorder(image, *[self.pad] * 4, cv2.BORDER_CONSTANT, value=[value])
