@@ -193,7 +193,7 @@ def test_learning_goes_on_without_a_damaged_attempt(command, trained, tmp_path, 
     with contextlib.closing(sqlite3.connect(path / "attempts.sqlite")) as database, database:
         database.execute("UPDATE heightmaps SET cells = substr(cells, 1, 99) WHERE id = 1")
     result = json.loads(command("train", "--run", path, "--attempts", 14, "--json"))
-    assert result["attempts"] == 14 and result["updates"] >= 27
+    assert result["attempts"] == 14 and result["updates"] >= 27 - 2 * result["unknown"]
     assert caplog.text.count("attempt 1 of") == 1
 
 

@@ -167,10 +167,8 @@ class Stage:
         if at_home or self.props() or arm.tool is None:
             return True
         tip = flange[:3, 3] + arm.tool.tool.length * flange[:3, 2]
-        below_travel = config.workspace.z[0] + config.motion.travel_height - tip[2]
-        return bool(
-            0.01 < below_travel < 0.15 and math.dist(tip[:2], config.motion.place[:2]) > 0.01
-        )
+        over_the_bin = tip[2] > config.workspace.z[0] + config.workspace.wall_height
+        return bool(over_the_bin and math.dist(tip[:2], config.motion.place[:2]) > 0.01)
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:

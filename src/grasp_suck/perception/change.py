@@ -83,11 +83,17 @@ def change_after_pick(before: Heightmap, after: Heightmap, load: Array) -> Chang
     out, back = -rise[lost & known].sum(), rise[gained & known].sum()
     # Neighbours slide into the gap, so only what looks like the load counts as the load.
     hue = np.median(_hues(before.color[own]), 0)
-    alike = gained & (np.linalg.norm(_hues(after.color) - hue, axis=-1) < SAME_HUE)
-    if back > 0.35 * out and alike.sum() > max(0.35 * own.sum(), CHANGED_AREA / cell):
+    was, now = (
+        each.objects & (np.linalg.norm(_hues(each.color) - hue, axis=-1) < SAME_HUE)
+        for each in (before, after)
+    )
+    left = (was.sum() - now.sum()) / max((was & own).sum(), 1)
+    turned_up = (now & gained).sum() > max(0.35 * own.sum(), CHANGED_AREA / cell)
+    if turned_up and back > 0.35 * out and left < 0.3:
         return Change.MOVED
-    emptied = (lost | ~after.objects)[own].sum() * cell > CHANGED_AREA
-    return Change.GONE if emptied and drop > 0 and back <= 0.2 * out else Change.UNCLEAR
+    emptied = (lost | ~after.objects)[own].sum() * cell > CHANGED_AREA and drop > 0
+    gone = back <= 0.2 * out or (left > 0.6 and not turned_up)
+    return Change.GONE if emptied and gone else Change.UNCLEAR
 
 
 def _hues(color: Array) -> Array:

@@ -103,7 +103,8 @@ def _bridge(
 ) -> tuple[Array, Array]:
     """Gives a hole the depth between its two sides, where a step or a seam accounts for it.
 
-    The nearer side is carried on for a pixel or two, since a camera loses the very edge.
+    The nearer side is carried on for a pixel or two, since a camera loses the very edge, and all
+    the way through a hole that is as dark as it alone.
     Also returns which holes are steps.
     """
     out, (rows, columns) = depth.copy(), depth.shape
@@ -113,14 +114,8 @@ def _bridge(
             if not holes[r, c]:
                 continue
             for dr, dc in ((0, 1), (1, 0), (1, 1), (1, -1)):
-                near, far, top, run, to_near, alike = (
-                    np.inf,
-                    0.0,
-                    -np.inf,
-                    1,
-                    0,
-                    bright[r, c] >= DARK,
-                )
+                near, far, top, run, to_near = np.inf, 0.0, -np.inf, 1, 0
+                like_near = like_far = False  # In colour.
                 for way in (1, -1):
                     y, x, gone = r + way * dr, c + way * dc, 1
                     while 0 <= y < rows and 0 <= x < columns and holes[y, x] and run < 24:
@@ -128,26 +123,25 @@ def _bridge(
                     if not (0 <= y < rows and 0 <= x < columns and depth[y, x] > 0):
                         near = 0.0
                         break
+                    like = bright[r, c] >= DARK or bright[r, c] > SHADE * bright[y, x]
                     if depth[y, x] < near:
-                        near, to_near = depth[y, x], gone
-                    far, top, alike = (
-                        max(far, depth[y, x]),
-                        max(top, height[y, x]),
-                        alike or bright[r, c] > SHADE * bright[y, x],
-                    )
+                        near, to_near, like_near = depth[y, x], gone, like
+                    if depth[y, x] > far:
+                        far, like_far = depth[y, x], like
+                    top = max(top, height[y, x])
                 if near == 0:
                     continue
-                pixel = pitch * near
+                pixel, alike = pitch * near, like_near or like_far
                 width = run * pixel * (1.41 if dr and dc else 1.0)
                 # A hole with a colour of its own is a thing, and not the side of one.
                 step = far - near > MIN_STEP and width <= 2 * pixel + alike * STEP_SHADOW * (
                     far - near
                 )
                 widest = GLARE_WIDTH if glare[r, c] else SEAM if alike else DARK_SEAM
-                steps[r, c] |= step and alike
+                steps[r, c] |= step and like_far
                 seam = width <= max(widest, 1.01 * pixel) and (top > RAISED or glare[r, c])
                 if step or seam:
-                    between = near + (far - near) * max(to_near - EDGE_PIXELS, 0) / run
+                    between = near + like_far * (far - near) * max(to_near - EDGE_PIXELS, 0) / run
                     out[r, c] = min(out[r, c], between) if out[r, c] else between
     return out, steps
 

@@ -63,7 +63,10 @@ def sort_out(
     top = np.where(inside, carving.top, np.maximum(carving.top, workspace.wall_height))
     top[inside & (carving.top == UNSET)] = tallest
 
-    new = loose.copy()
+    if (guessed := marks & int(Mark.GUESSED) > 0).any():  # Its outline is as unsure as its height.
+        top = np.maximum(top, cv2.dilate(np.where(guessed, top, UNSET), disc(2)))
+        marks[grown(guessed, 2)] |= int(Mark.GUESSED)
+    new = inside.copy()
     new[inner] &= seen[inner] > floor + 2 * OVER_RIM
     intruder = _reaching_in(carving, inside, new, workspace)
     near = intruder

@@ -15,7 +15,8 @@ MIN_POINTS = 20
 HELD_SHARE = 0.04
 LOAD_REACH = 0.2
 GOOD_SLANT, LEAST_SLANT, IN_VIEW = np.radians([28, 12, 21])
-SHOWN = 0.045  # Of the tool, from its tip up, that must be beyond the camera's least range.
+ENOUGH = 16
+SHOWN = 0.035  # Of the tool, from its tip up, that must be beyond the camera's least range.
 UNDER_THE_CUP = 0.06
 
 
@@ -31,19 +32,30 @@ def inspection_poses(
     xs, ys = (np.linspace(*span, 11)[1:-1] for span in (space.x, space.y))
     spots = np.array([(x, y, 0) for x in xs for y in ys])
     in_range = ((spots - eye) @ axis - config.camera.min_range) / max(-axis[2], 0.1) - SHOWN
-    spots[:, 2] = np.minimum(in_range, space.z[0] + config.motion.travel_height - 0.03)
-    rays = (spots - eye) / np.linalg.norm(spots - eye, axis=1, keepdims=True)
-    slant, off_axis = np.arccos(-rays[:, 2]), np.arccos(np.minimum(rays @ axis, 1))
-    sight = spots + np.linspace(0, 1, 40)[:, None, None] * (eye - spots)
-    usable = (slant > LEAST_SLANT) & (off_axis < IN_VIEW) & (obstacles.depth(sight) < 0).all(0)
+    usual = space.z[0] + config.motion.travel_height - 0.03
+
+    def slants(spots: Array) -> Array:
+        """0 for those that the camera has no view of."""
+        rays = (spots - eye) / np.linalg.norm(spots - eye, axis=1, keepdims=True)
+        slant, off_axis = np.arccos(-rays[:, 2]), np.arccos(np.minimum(rays @ axis, 1))
+        sight = spots + np.linspace(0, 1, 40)[:, None, None] * (eye - spots)
+        clear = (obstacles.depth(sight) < 0).all(0)
+        return np.minimum(slant, GOOD_SLANT) * (
+            (slant > LEAST_SLANT) & (off_axis < IN_VIEW) & clear
+        )
+
     good: list[Array] = []
-    best = 0.0
-    for index in sorted(np.flatnonzero(usable), key=lambda index: -slant[index]):
-        if good and slant[index] < min(best, GOOD_SLANT) - 0.05:
+    for highest in (usual, usual + 0.04, np.inf):  # Only a long load needs more height.
+        spots[:, 2], best = np.minimum(in_range, highest), 0.0
+        merit = slants(spots)
+        for index in np.argsort(-merit, kind="stable"):
+            if merit[index] == 0 or merit[index] < best - 0.05 or len(good) == ENOUGH:
+                break
+            if spots[index, 2] >= obstacles.travel_height(spots[index], spots[index], tool, load):
+                best = max(best, merit[index])
+                good.append(spots[index].copy())
+        if good:
             break
-        if spots[index, 2] >= obstacles.travel_height(spots[index], spots[index], tool, load):
-            best = max(best, slant[index])
-            good.append(spots[index])
     good.sort(key=lambda spot: -math.dist(spot, config.motion.place))
     poses = []
     for spot in good[:1] + good[-1:]:
