@@ -41,6 +41,7 @@ class Jobs:
             **{f"demonstrations-{seed}": partial(self.demonstrations, seed) for seed in SEEDS},
             "fit": self.fit,
             "shipped": partial(self.evaluate, "shipped"),
+            "dark": partial(self.evaluate, "dark", "--cell", "dark", "--bins", 140),
             "ycb": partial(self.evaluate, "ycb", "--objects", ycb),
             **{
                 name: partial(self.evaluate, name, "--policy", name)
@@ -146,10 +147,8 @@ def row(name: str, result: dict[str, Any]) -> str:
         figure("picks_per_hour", 1, 0),
     ]
     cells += [f"{result[key]:.2f}" for key in ("tool_changes_per_bin", "pushes_per_bin")]
-    return (
-        f"| {' | '.join(map(str, cells))} | {result['double_picks']} | "
-        f"{result['calibration_error']:.3f} |"
-    )
+    cells += [result[key] for key in ("double_picks", "crashes", "false_empty", "operator_calls")]
+    return f"| {' | '.join(map(str, cells))} | {result['calibration_error']:.3f} |"
 
 
 def draw_curves(results: dict[str, Any], path: Path) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from grasp_suck.actions import PUSH, Action, Situation
 from grasp_suck.config import simulation_defaults
+from grasp_suck.errors import DeviceFault
 from grasp_suck.learning.baselines import HeuristicAgent
 from grasp_suck.learning.choice import explore
 from grasp_suck.learning.geometry.survey import Survey
@@ -29,6 +30,17 @@ def candidates(
         yield explore(survey, values, heads[k % len(heads)], rng, 0.2 + 3 * k / count)
 
 
+def _execute(simulation: Simulation, cell: Cell, action: Action) -> None:
+    """A crash is undone, like any other try that fails."""
+    world, snapshot = simulation.world, simulation.world.snapshot()
+    try:
+        cell.execute(action)
+    except DeviceFault:
+        simulation.arm.switch(False)
+        world.restore(snapshot)
+        cell.motions.go_home()
+
+
 def find_pick(
     simulation: Simulation, cell: Cell, tools: list[str], tries: int, rng: np.random.Generator
 ) -> bool:
@@ -36,7 +48,7 @@ def find_pick(
     world = simulation.world
     snapshot, placed = world.snapshot(), len(world.placed)
     for action in candidates(cell, tools, tries, rng):
-        cell.execute(action)
+        _execute(simulation, cell, action)
         if 0 < len(world.placed) - placed == len(snapshot) - len(world.bodies):
             return True
         world.restore(snapshot)
@@ -60,7 +72,7 @@ def main() -> None:
             if not find_pick(simulation, cell, tools[::-1], 30, rng):
                 pushes += 1
                 for action in candidates(cell, [PUSH], 1, rng):
-                    cell.execute(action)
+                    _execute(simulation, cell, action)
         cleared += len(world.placed)
 
     only: dict[str, Counter[str]] = {tool: Counter() for tool in tools}

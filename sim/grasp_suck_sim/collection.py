@@ -92,8 +92,8 @@ class Brancher:
         return chosen
 
     def _try(self, situation: Situation, action: Action, follow_ups: int) -> None:
-        snapshot, seen = self._world.snapshot(), self.cell.heightmap
-        self.cell.heightmap = situation.heightmap
+        snapshot, cell = self._world.snapshot(), self.cell
+        looked = cell.seen, cell.view, cell.heightmap
         outcome, detail = self.cell.execute(action)
         surprise = outcome is Outcome.FAILURE and self._rng.random() < action.probability - 0.3
         after = None
@@ -109,11 +109,11 @@ class Brancher:
                 for found, index in zip(*best_on_each_body(own, survey.scene.labels), strict=True)
                 if found == body
             ]  # fmt: skip
-            for each in again:
+            for each in filter(survey.admits, again):
                 if self._rng.random() < each.probability + 0.1:
                     self._try(after, each, follow_ups - 1)
         self._world.restore(snapshot)
-        self.cell.heightmap = seen
+        cell.seen, cell.view, cell.heightmap = looked
 
     def remember(self, attempt: Attempt) -> None:
         for each in (*self._branches, attempt):

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from grasp_suck.actions import PUSH, REWARDS, Action, Attempt, Outcome, Situation
 from grasp_suck.arrays import Array
 from grasp_suck.config import Config, simulation_defaults
+from grasp_suck.errors import DeviceFault
 from grasp_suck.learning.geometry.survey import Survey
 from grasp_suck.loop import episode_steps
 from grasp_suck.perception.projection import ABOVE_TOP, BELOW_FLOOR
@@ -54,13 +55,16 @@ class PickingEnv(gymnasium.Env[Observation, Array]):
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         self._next.action, outcome = self._decode(action), Outcome.INVALID
-        if self._next.action and (attempt := next(self._steps, None)) and attempt.after:
-            self._situation, outcome = attempt.after, attempt.outcome
         self._left -= 1
+        try:
+            if self._next.action and (attempt := next(self._steps, None)) and attempt.after:
+                self._situation, outcome = attempt.after, attempt.outcome
+        except DeviceFault:  # Such as a crash, which ends the bin.
+            outcome, self._left = Outcome.FAILURE, 0
         emptied = self._situation.heightmap.is_empty
         return (
             self._observation(),
-            REWARDS[outcome],
+            REWARDS.get(outcome, 0.0),
             emptied,
             self._left <= 0 and not emptied,
             {"outcome": str(outcome)},

@@ -28,8 +28,9 @@ class Checks(LiveCell):
         if "unknown" in call("agent_server_node/get_tool", srv.GetTool).result.message:
             self.assertRegex(self.resume_until("fault").message, "^tool changer: .*confirm_tool")
             call("agent_server_node/confirm_tool", srv.SetText, self.truth()["tool"])
+        seen = len(self.statuses)
         self.pick(1)
-        self.assertNotEqual(self.rows()[-1].outcome, "unknown")
+        self.assertNotIn("fault", [status.state for status in self.statuses[seen:]])
 
     def test_1_swapped_ports(self):
         self.ends_safely(None, "^vacuum: the ports are swapped")

@@ -89,7 +89,8 @@ class Twin:
 
     def _switch(self, on: bool) -> None:
         self.stage.switch(on)
-        if on and self._refuse_when_holding:
+        tool = self.stage.simulation.arm.tool
+        if on and self._refuse_when_holding and tool and tool.load():
             self._controller.fault, self._refuse_when_holding = "refuse", False
 
     def _read(self) -> int:

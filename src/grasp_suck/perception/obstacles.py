@@ -82,7 +82,7 @@ def sort_out(
     # What lies partly under a cover would be lifted into it, or is the hand of a dark sleeve.
     cover = near | (carving.marks & COVERED > 0)
     if intruder.any():
-        cover |= spread(intruder, intruder | (seen == UNSET), np.zeros_like(seen), 1)
+        cover |= spread(intruder, intruder | (seen == UNSET), np.zeros_like(seen), 1.0)
     solid = high.copy()
     solid[inner] |= raised
     barred = near | ~loose | _joined(grown(cover, 2) | high, solid & loose, seen, cell)

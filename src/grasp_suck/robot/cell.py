@@ -22,7 +22,7 @@ from grasp_suck.robot.motions import Motions
 from grasp_suck.robot.sensing import HELD_SHARE, hangs_on, held_share, inspection_poses
 from grasp_suck.robot.sweep import NO_LOAD, Load, Obstacles
 
-NEW_INTRUDER = 500e-6  # Square metres more than reached in at the start.
+LEAST_INTRUDER = 300e-6  # Square metres: two fingertips. Less is kept clear of, but stops nothing.
 PLACE_BIN = 0.3  # Whatever turns up this near to the place was placed.
 
 
@@ -40,11 +40,10 @@ class Cell:
         self.config, self.motions, self.camera, self.source = config, motions, camera, source
         self._vacuum, self._fingers, self._dry_run = vacuum, fingers, dry_run
         self._perceiver = Perceiver(config)
-        self._fixed_intruders = math.inf
         self.seen: Capture | None = None  # Behind the latest heightmap.
         self.reached: Pose | None = None  # By the tip, in the latest action.
         self.heightmap: Heightmap | None = None  # The latest.
-        self._view: View | None = None
+        self.view: View | None = None
 
     def prepare(self) -> None:
         """Brings the arm home. What an interrupted attempt left in the tool is placed first."""
@@ -75,19 +74,18 @@ class Cell:
             except InputError:  # One frame may mislead. What has really moved shows in the next.
                 self.seen = self.camera.capture()
                 self.heightmap = self._perceiver.look(self.seen)
-        self._view = self._perceiver.view
+        self.view = self._perceiver.view
         return self.heightmap
 
     def unrest(self) -> str:
         """Looks again. Returns what keeps the latest heightmap from being acted on, if anything."""
-        assert self._view and self.heightmap and self.heightmap.free, "it follows an observation"
+        assert self.view and self.heightmap and self.heightmap.free, "it follows an observation"
         space = self.config.workspace
         with _blaming_devices():
-            if is_moving(self._view, View.of(self.camera.capture(), space), space):
+            if is_moving(self.view, View.of(self.camera.capture(), space), space):
                 return "something in the bin keeps moving"
         area = self.heightmap.free.marked(Mark.INTRUDER).sum() * space.resolution**2
-        self._fixed_intruders = min(self._fixed_intruders, area)
-        return self.heightmap.why_not_empty if area > self._fixed_intruders + NEW_INTRUDER else ""
+        return self.heightmap.why_not_empty if area > LEAST_INTRUDER else ""
 
     def execute(self, action: Action) -> tuple[Outcome, str]:
         """What the tool sensed, and its readings. After a `DeviceFault` nothing more is sent."""
@@ -114,7 +112,7 @@ class Cell:
 
     def verify(self, action: Action, felt: Outcome, detail: str) -> tuple[Outcome, str, Heightmap]:
         """Takes the next frame, and holds what the tool sensed against it."""
-        before, old_view = self.heightmap, self._view
+        before, old_view = self.heightmap, self.view
         after = self.observe()
         if self._dry_run or felt in (Outcome.INVALID, Outcome.PUSHED):
             return felt, detail, after
@@ -206,15 +204,15 @@ class Cell:
 
     def _fell_beside(self, before: View) -> bool:
         """Whether something new lies outside both bins."""
-        assert self._view is not None
+        assert self.view is not None
         space = self.config.workspace
-        points = self._view.places(appeared(before, self._view))
+        points = self.view.places(appeared(before, self.view))
         points = points[points[:, 2] < space.wall_height, :2] + (space.x[0], space.y[0])
         outside = (abs(points - space.centre) > np.ptp([space.x, space.y], axis=1) / 2 + 0.03).any(
             1
         )
         outside &= np.linalg.norm(points - self.config.motion.place[:2], axis=1) > PLACE_BIN
-        return bool(outside.sum() * self._view.pixel**2 > MOVED_AREA)
+        return bool(outside.sum() * self.view.pixel**2 > MOVED_AREA)
 
     def _release(self) -> None:
         if isinstance(self.config.tools.get(self.motions.mounted() or ""), Gripper):
