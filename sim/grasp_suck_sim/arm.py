@@ -146,12 +146,16 @@ class SimArm:
                 self._disturbed = False
 
     def _check_links(self, poses: Array, top: float) -> None:
-        """They have no weight and push nothing, so their way is checked before it is travelled."""
+        """They have no weight and push nothing, so their way is checked before it is travelled.
+
+        What the tool has met may travel with it, and is left out.
+        """
         world, joints = self._world, self._joints
+        others = [body for body in (*world.solids, *world.keep_out) if body not in self._watch.met]
         for pose in poses[(poses[:, 2, 3] < top + OPEN) | bool(world.keep_out)]:
             self._show(solved := kinematics.inverse(pose, joints))
             joints = joints if solved is None else solved
-            self._watch.require_apart(self.body, [*world.solids, *world.keep_out], "the arm")
+            self._watch.require_apart(self.body, others, "the arm")
         self._show(self._joints)
 
     def _travel(self, tool: CupBody | GripperBody, path: Array, tips: Array) -> None:

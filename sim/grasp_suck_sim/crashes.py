@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_suck.arrays import Array
 from grasp_suck.errors import DeviceFault
-from grasp_suck.robot.shapes import tool_solids
+from grasp_suck.robot.shapes import Part, tool_solids
 from grasp_suck_sim.tools import ToolBody
 from grasp_suck_sim.world import TIME_STEP, World
 
@@ -27,11 +27,11 @@ class CrashWatch:
     def __init__(self, world: World) -> None:
         self._world = world
         self._forces: deque[Array] = deque(maxlen=FORCE_STEPS)
-        self._met: set[int] = set()  # The objects that the tip has come to gently.
+        self.met: set[int] = set()  # The objects that the tip has come to gently.
 
     def forget(self) -> None:
         """The tool is up, and holds nothing."""
-        self._met.clear()
+        self.met.clear()
         self._forces.clear()
 
     def after_step(self, tool: ToolBody, tip: Array, axis: Array, step: Array) -> None:
@@ -41,24 +41,29 @@ class CrashWatch:
         self._forces.append(sum((c[FORCE] * np.array(c[NORMAL]) for c in contacts), np.zeros(3)))
         if contacts and (force := np.linalg.norm(sum(self._forces)) / FORCE_STEPS) > MAX_FORCE:
             self._crash(f"the {tool.name} met {force:.0f} N")
-        head = tool_solids(tool.tool)[0].end + 0.002
+        first, *solids = tool_solids(tool.tool)
+        housing = min(each.start for each in solids if each.part in (Part.PALM, Part.HOUSING))
         for contact in contacts:
-            if (other := contact[BODY]) in self._met:
+            if (other := contact[BODY]) in self.met:
                 continue
             speed = -float(step @ contact[NORMAL]) / TIME_STEP
             if speed > SPEED_MARGIN * world.config.motion.approach_speed:
                 self._crash(f"the {tool.name} met {world.name_of(other)} at {speed:.2f} m/s")
-            up = float((tool.position - contact[POSITION]) @ axis)
-            if up > head - 0.004 * (tool_solids(tool.tool)[0].width > 0):
+            # A cup's shaft is as slim and as sprung as its lip, but must not rub on a wall.
+            rigid = first.end if other in world.fixtures else housing
+            if float((tool.position - contact[POSITION]) @ axis) > rigid - (
+                0.002 if first.width else -0.002
+            ):
                 self._crash(f"the {tool.name}'s housing touched {world.name_of(other)}")
             if other not in world.fixtures:
-                self._met.add(other)
+                self.met.add(other)
         over_the_rim = tip[2] > world.config.workspace.z[0] + world.config.workspace.wall_height
         lifting = step[2] > 2 * math.hypot(*step[:2]) or not step.any()
         for load in tool.load():
+            self.met.add(load)
             for contact in world.bullet.getContactPoints(load):
                 if contact[BODY] not in world.fixtures:
-                    self._met.add(
+                    self.met.add(
                         contact[BODY]
                     )  # It is dragged along, and may fall against the tool.
                 elif over_the_rim and not lifting and contact[FORCE] > LEAST_FORCE:

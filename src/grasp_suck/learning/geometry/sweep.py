@@ -77,8 +77,8 @@ class Sweeper:
         lowest = np.full(scene.top.shape, -1e3, np.float32)
         for solid in solids:
             if (start := 1000 * solid.start - clearance) < scene.top.max() - NO_LOWER:
-                disc = _footprint(1000 * solid.half + clearance + scene.mm / 2, 0, 0, scene.mm)
-                lowest = np.maximum(lowest, cv2.dilate(scene.top, disc.view(np.uint8)) - start)
+                radius = 1000 * solid.half + clearance + scene.mm / 2
+                lowest = np.maximum(lowest, _under_disc(scene.top, radius, scene.mm) - start)
         return self.put(lowest)
 
     def each(self, survey: Callable[[str], Options], heads: list[str]) -> list[Options]:
@@ -116,6 +116,15 @@ class Sweeper:
         near = tuple(slice(skip * self._level, size - skip * self._level) for size in grown.shape)
         grown[near] = cv2.dilate(top[near], footprint.view(np.uint8))
         return grown
+
+
+def _under_disc(top: Array, radius: float, mm: float) -> Array:
+    """A wide disc is swept over blocks of three by three, which makes it a little wider."""
+    if radius < 10 * mm:
+        return cv2.dilate(top, _footprint(radius, 0, 0, mm).view(np.uint8))
+    blocks = cv2.dilate(np.pad(top, (0, 2), "edge"), None)[1::3, 1::3]
+    grown = cv2.dilate(blocks, _footprint(radius + 3 * mm, 0, 0, 3 * mm).view(np.uint8))
+    return grown.repeat(3, 0).repeat(3, 1)[: top.shape[0], : top.shape[1]]
 
 
 @lru_cache(maxsize=256)
