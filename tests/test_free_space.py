@@ -177,8 +177,9 @@ def test_a_bumped_camera_stops_with_its_cause(first_frame):
         perceiver.look(level)
     pose = level.T_base_camera.copy()
     pose[:3, :3] = pose[:3, :3] @ Rotation.from_euler("x", 1.8, degrees=True).as_matrix()
+    bumped = photograph([*BIN, PART], pose, np.random.default_rng(0))
     with pytest.raises(InputError, match="camera has moved"):
-        perceiver.look(replace(level, T_base_camera=pose))
+        perceiver.look(replace(bumped, T_base_camera=level.T_base_camera))
 
 
 def test_a_camera_that_slid_is_not_taken_for_a_bin_that_did():
@@ -188,8 +189,9 @@ def test_a_camera_that_slid_is_not_taken_for_a_bin_that_did():
     assert perceiver.look(frame(*posts, walls=bin_at(X + 0.015, Y))).is_empty
     pose = still.T_base_camera.copy()
     pose[0, 3] += 0.015
+    slid = photograph([*BIN, *posts], pose, np.random.default_rng(0))
     with pytest.raises(InputError, match="all that it sees has shifted"):
-        perceiver.look(replace(still, T_base_camera=pose))
+        perceiver.look(replace(slid, T_base_camera=still.T_base_camera))
 
 
 @pytest.mark.parametrize("look_", [{}, {"color": BLACK, "holes": 1}])

@@ -33,12 +33,13 @@ class Background:
 
 
 class Perceiver:
-    """It remembers where the bin was, by the background or else by its first frame."""
+    """It remembers where the bin was, by the background or else by a pose's first frame."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._background: Background | None = None
         self._rim: Rim | None = None
+        self._pose = np.eye(4)
         self.view: View | None = None  # Of the latest frame, about the configured workspace.
 
     def look(self, capture: Capture) -> Heightmap:
@@ -49,6 +50,8 @@ class Perceiver:
             check_consistent(capture, space)
             if empty := load_empty_bin(self._config, capture):
                 self._background = self._study(empty)
+        if not np.allclose(capture.T_base_camera, self._pose, atol=1e-3):
+            self._rim, self._pose = None, capture.T_base_camera  # It was moved on purpose.
         background = self._background
         self.view = View.of(capture, space)
         carving = self._carve(self.view, space)
