@@ -10,6 +10,7 @@ from support import CENTRE, CONFIG, put_block
 from grasp_suck.actions import Action, Outcome, Primitive
 from grasp_suck.cell.kinematics import DOWN, make_pose
 from grasp_suck.errors import Refused
+from grasp_suck.robot.sweep import NO_LOAD, Obstacles
 from grasp_suck_sim.crashes import Crash
 from grasp_suck_sim.objects.item import Finish
 from grasp_suck_sim.simulation import Simulation
@@ -86,6 +87,18 @@ def test_the_way_leads_over_an_item_that_is_higher_than_the_travel_height():
     put_block(simulation, (0.2, 0.04, 0.35), at=(X, Y + 0.15))
     cell, action = pick_at(simulation, 0.03)
     assert cell.execute(action)[0] is Outcome.SUCCESS and not simulation.world.crashes
+
+
+def test_a_leaning_tool_rises_over_a_tall_post_only_if_it_could_reach_it():
+    simulation, cup = world_with((0.06, 0.06, 0.03)), CONFIG.tools["bag_cup"]
+    simulation.world.add_obstacle((0.04, 0.04, 0.38), (X + 0.08, Y, 0.19))
+    obstacles = Obstacles.of(simulation.cell().observe())
+    near, far = (np.array([X + x, Y]) for x in (-0.02, -0.45))
+    heights = [
+        obstacles.travel_height(at, at, cup, NO_LOAD, lean)
+        for at, lean in ((near, 0), (near, 0.5), (far, 0.5))
+    ]
+    assert heights[0] < 0.2 < heights[1] and heights[2] < 0.2
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,8 @@ class Paths:
     def over(self, flange: Pose, orientation: Array, goal: Array, load: Load) -> list[Move]:
         """Up as far as the way needs, and across to above `goal`."""
         start = self.tip(flange)
-        # A leaning tool's shaft is not over its tip.
-        leaning = min(-flange[2, 2], -orientation[2, 2]) < 0.999
-        z = max(self._travel_height(start, goal, load, leaning), goal[2])
+        lean = math.acos(min(-flange[2, 2], -orientation[2, 2], 1))
+        z = max(self._travel_height(start, goal, load, lean), goal[2])
         across = Move(self._flange(orientation, _at(goal, z)), self._motion.speed, load)
         return [*self.rise(flange, z, load), across]
 
@@ -113,13 +112,12 @@ class Paths:
             : -1 if math.dist(self.tip(home)[:2], self.tip(flange)[:2]) < OVER_HOME else None
         ]
 
-    def _travel_height(self, start: Array, end: Array, load: Load, leaning: bool = False) -> float:
+    def _travel_height(self, start: Array, end: Array, load: Load, lean: float = 0.0) -> float:
         """The place bin is taken to be as high as the pick bin."""
         obstacles = self._obstacles
-        needed = obstacles.travel_height(start, end, self._tool, load)
+        needed = obstacles.travel_height(start, end, self._tool, load, lean)
         rim = self._floor + obstacles.workspace.wall_height + load.hang + CLEARANCE
-        lowest = self._floor + self._motion.travel_height
-        return max(lowest, rim, needed, obstacles.highest + CLEARANCE if leaning else lowest)
+        return max(self._floor + self._motion.travel_height, rim, needed)
 
     def _out_of_the_heap(self, action: Action, orientation: Array, tip: Array) -> Array:
         """The lowest point over `tip` at which the tool is near nothing."""

@@ -136,10 +136,12 @@ class Obstacles:
         ]
         return np.vstack([np.empty((0, 3)), *skins]) @ orientation.T + tip
 
-    def travel_height(self, start: Array, end: Array, tool: Tool | None, load: Load) -> float:
+    def travel_height(
+        self, start: Array, end: Array, tool: Tool | None, load: Load, lean: float = 0.0
+    ) -> float:
         """The least height of the tip on a level, straight way between two (x, y).
 
-        It holds for any yaw, and for the lean that the tool may have.
+        It holds for any yaw, and for a `lean` of up to that many radians in any direction.
         """
         points, top, cells = self._occupied
         if load.cells is not None:
@@ -151,7 +153,10 @@ class Obstacles:
         under = load.underside(distance)
         for solid in tool_solids(tool) if tool else ():
             reach = solid.reach + CLEARANCE
-            under = np.where(distance <= reach, np.maximum(under, -solid.start), under)
+            # How far up the tool is its lowest part that can be over each place.
+            up = np.maximum(solid.start, (distance - reach) / max(math.sin(lean), 1e-9))
+            hangs = solid.reach * math.sin(lean) - up * math.cos(lean)
+            under = np.where(up <= solid.end, np.maximum(under, hangs), under)
         return float((top + under).max(initial=NOTHING)) + CLEARANCE
 
     @property
