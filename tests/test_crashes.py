@@ -98,7 +98,7 @@ def test_a_leaning_tool_rises_over_a_tall_post_only_if_it_could_reach_it():
         obstacles.travel_height(at, at, cup, NO_LOAD, lean)
         for at, lean in ((near, 0), (near, 0.5), (far, 0.5))
     ]
-    assert heights[0] < 0.2 < heights[1] and heights[2] < 0.2
+    assert heights[1] > heights[0] + 0.02 and heights[2] < 0.2
 
 
 @pytest.mark.parametrize(

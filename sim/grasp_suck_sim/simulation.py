@@ -22,6 +22,7 @@ from grasp_suck_sim.objects.sets import object_set, tall_item
 from grasp_suck_sim.world import World
 
 HARD_TO_SEE = (Finish.DARK, Finish.SHINY, Finish.CLEAR)
+MAX_NOT_BEGUN = 3
 SOURCE = "pybullet"
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Simulation:
         self.draw = object_set(config.sim.objects)
         self.world = World(config, gui)
         self.arm = SimArm(self.world)
-        self._fixed_camera = fixed_camera
+        self._fixed_camera, self._not_begun = fixed_camera, 0
         self._tool: str | None = next(iter(config.tools))
         self.refill(0, count=0)
 
@@ -87,12 +88,13 @@ class Simulation:
         return self.camera.render(self.surfaces(), rng, self.finishes())
 
     def work_bin(self, agent: Agent, observers: Sequence[Observer], budget: int) -> None:
-        """A fault in mid-attempt, such as a crash, ends only this bin."""
-        started = self.world.steps
+        """A fault, such as a crash, ends only this bin, unless bin after bin cannot be begun."""
+        started, not_begun, self._not_begun = self.world.steps, self._not_begun, 0
         try:
             run_episode(self.cell(), agent, observers, budget)
         except DeviceFault as fault:
-            if self.world.steps == started:
+            self._not_begun = (not_begun + 1) * (self.world.steps == started)
+            if self._not_begun >= MAX_NOT_BEGUN:
                 raise
             log.warning("%s; on to the next bin", fault)
 

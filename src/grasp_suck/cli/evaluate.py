@@ -81,7 +81,7 @@ def evaluate(arguments: Namespace) -> None:
     faults.conclude()
     if all(result.ending is Ending.STOPPED and not result.scores for result in scored):
         raise DeviceFault(
-            "every bin ended in a fault before its first attempt; without Ray, each is shown"
+            "every bin ended in a fault before its first attempt; without Ray, each is shown above"
         )
     figures = evaluation.summarize(scored, config.times) | {"unknown": faults.count, "cell": cell}
     figures |= {"objects": config.sim.objects, "tools": list(config.tools)}

@@ -84,8 +84,11 @@ class Cell:
         with _blaming_devices():
             if is_moving(self.view, View.of(self.camera.capture(), space), space):
                 return "something in the bin keeps moving"
-        area = self.heightmap.free.marked(Mark.INTRUDER).sum() * space.resolution**2
-        return self.heightmap.why_not_empty if area > LEAST_INTRUDER else ""
+        # What only runs out of the image may be a tall item, and is just kept clear of.
+        intruder = self.heightmap.free.marked(Mark.INTRUDER)
+        crosses = intruder.sum() > intruder[2:-2, 2:-2].sum()
+        large = intruder.sum() * space.resolution**2 > LEAST_INTRUDER
+        return self.heightmap.why_not_empty if crosses and large else ""
 
     def execute(self, action: Action) -> tuple[Outcome, str]:
         """What the tool sensed, and its readings. After a `DeviceFault` nothing more is sent."""
