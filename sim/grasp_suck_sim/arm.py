@@ -124,7 +124,9 @@ class SimArm:
         in_the_open = tips[:, 2].min() > top + OPEN and not (
             self._world.watched or self._world.keep_out
         )
-        if not in_the_open or (self.tool and self.tool.loaded):
+        if not (loaded := bool(self.tool and self.tool.loaded)):
+            self._world.wake()
+        if loaded or not in_the_open:
             poses = path(_profile(distance, speed))
             self._check_links(
                 poses[:: max(int(LINK_STEP * len(poses) / max(distance, 1e-6)), 1)], top
@@ -162,9 +164,7 @@ class SimArm:
         positions, turns = tool.tips(path)
         points, loaded = np.array([tips[0], *positions]), tool.loaded
         rising, floor = tips[-1, 2] > tips[0, 2] + 0.01, self._world.config.workspace.z[0]
-        if not loaded:
-            self._world.wake()
-        elif tips[0, 2] > floor + CARRYING:
+        if loaded and tips[0, 2] > floor + CARRYING:
             self._world.doze(below=floor + CARRYING / 2)
         index = 0 if loaded else self._skip_free_space(tool, positions, turns, 0)
         try:

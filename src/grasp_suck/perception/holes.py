@@ -176,10 +176,7 @@ def _looming(view: View, black: Array, blind: Array, outside: Array) -> Array:
     if not (things := _touching(black, black & blind)).any():
         return things
     lumps = grown(~grown(~things, view.pixels(ROD / 2)), view.pixels(ROD))
-    rods = things & ~lumps
-    # The corners of a lump are thin too. A rod that leans towards the camera is short.
-    rods &= (_extents(rods) * view.pixel > 2 * ROD) | ~_touching(things, lumps)
-    return rods | _touching(things, outside > OUTSIDE) | (things & (view.depth > 0))
+    return (things & ~lumps) | _touching(things, outside > OUTSIDE) | (things & (view.depth > 0))
 
 
 def _least_depth(view: View, holes: Array, murk: Array, tallest: float) -> Array:
