@@ -41,7 +41,8 @@ class Jobs:
             **{f"demonstrations-{seed}": partial(self.demonstrations, seed) for seed in SEEDS},
             "fit": self.fit,
             "shipped": partial(self.evaluate, "shipped"),
-            "dark": partial(self.evaluate, "dark", "--cell", "dark", "--bins", 140),
+            "dark": partial(self.evaluate, "dark", "--cell", "dark", "--bins", 145),
+            "seed-2": partial(self.evaluate, "seed-2", "--seed", 2, "--bins", 100),
             "ycb": partial(self.evaluate, "ycb", "--objects", ycb),
             **{
                 name: partial(self.evaluate, name, "--policy", name)
