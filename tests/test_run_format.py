@@ -18,7 +18,7 @@ from grasp_suck.actions import Outcome
 from grasp_suck.config import Workspace
 from grasp_suck.learning.models import fingerprint, load_model
 from grasp_suck.perception.free_space import FreeSpace, Mark
-from grasp_suck.perception.projection import make_heightmap
+from grasp_suck.perception.perceiver import Perceiver
 from grasp_suck.runs.folder import Run
 from grasp_suck.runs.frames import load_frame, save_frame
 from grasp_suck.runs.writer import RunWriter
@@ -91,7 +91,7 @@ def test_training_stores_its_context_and_the_export_has_it(command, tmp_path):
             with np.load(io.BytesIO(file["frame"][index])) as frame:
                 assert Image.open(io.BytesIO(frame["color"])).size == (200, 200)
             # The kept frame shows what the policy saw.
-            again = make_heightmap(run.capture(index + 1), heightmap.workspace, None)
+            again = Perceiver(CONFIG).look(run.capture(index + 1))
             assert np.nanmedian(abs(again.height - heightmap.height)) < 0.001
 
 
