@@ -91,7 +91,7 @@ def test_training_stores_its_context_and_the_export_has_it(command, tmp_path):
             with np.load(io.BytesIO(file["frame"][index])) as frame:
                 assert Image.open(io.BytesIO(frame["color"])).size == (200, 200)
             # The kept frame shows what the policy saw.
-            again = Perceiver(CONFIG).look(run.capture(index + 1))
+            again = Perceiver(run.attempt(index + 1).config).look(run.capture(index + 1))
             assert np.nanmedian(abs(again.height - heightmap.height)) < 0.001
 
 
